@@ -12,6 +12,7 @@ from fwbench.verdicts.statistics import (
     least_sets,
     paired,
     set_figure,
+    trimmed_interval,
     unpaired,
 )
 
@@ -39,11 +40,16 @@ def two_kinds_of_process(random, shape):
     return 0.08 * (random.random((shape[0], 1, 2)) < 0.5)
 
 
+def an_odd_process(random, shape):
+    return random.uniform(0.05, 0.1, (shape[0], 1, 2)) * (random.random((shape[0], 1, 2)) < 0.06)
+
+
 def all_at_once(random, shape):
     return sum(noise(random, shape) for noise in MACHINES[:-1])
 
 
-MACHINES = [drift, bursts, two_humped_steps, offset_per_process, two_kinds_of_process, all_at_once]
+MACHINES = [drift, bursts, two_humped_steps, offset_per_process, two_kinds_of_process]
+MACHINES += [an_odd_process, all_at_once]
 
 
 def simulate(random, machine, ratio, cases=1, threshold=0.02):
@@ -103,6 +109,17 @@ def test_verdicts(ratio, margin, verdict):
 def test_few_sets_decide_nothing_and_more_cases_need_more():
     assert paired([1.0] * 4, ERROR_RATE).interval is None
     assert least_sets(ERROR_RATE) == 5 < least_sets(ERROR_RATE / 10)
+
+
+def test_one_odd_process_does_not_hold_up_the_verdict():
+    figures = [0.002, -0.003, 0.08, 0.001, -0.001, 0.003, 0.0, -0.002]
+    assert paired(figures, ERROR_RATE).verdict(0.02) == "same"
+
+
+def test_untrimmed_it_is_students_interval():
+    figures = [0.1, 0.3, 0.2, 0.6]
+    low, high = stats.ttest_1samp(figures, 0).confidence_interval(0.99)
+    assert trimmed_interval(figures, 0, 0.01).margin == pytest.approx((high - low) / 2)
 
 
 def test_unpaired_is_welchs_interval_and_needs_more_than_one_process():

@@ -10,7 +10,10 @@ from scipy.special import stdtrit
 
 ERROR_RATE = 0.01
 """For a whole command: over all its comparisons, and every look at each."""
-_TRIMMED = 0.2
+_TRIMMED_TURNS = 0.2
+_TRIMMED_SETS = 0.15
+# Sets beyond the least, before any is trimmed: what is left must still be enough.
+_SETS_TO_SPARE = 2
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def set_figure(base: Sequence[float], head: Sequence[float]) -> float:
     Trimmed, since a burst of other work spoils single turns.
     """
     ratios = np.sort(np.log(np.divide(head, base)))
-    cut = round(_TRIMMED * len(ratios))
+    cut = round(_TRIMMED_TURNS * len(ratios))
     return float(ratios[cut : len(ratios) - cut].mean())
 
 
@@ -62,15 +65,25 @@ def least_sets(error_rate: float) -> int:
 def paired(figures: Sequence[float], error_rate: float) -> Estimate:
     """A t-interval that may be looked at after every set.
 
-    The look at n sets spends first/(n(n+1)) of the error rate, which sums to all of it.
+    The look at n sets spends first/(n(n+1)) of the error rate, which sums to all of it. One odd
+    process would keep a plain interval wide for many sets, so later looks spend half on a trimmed
+    one, and take the narrower.
     """
     count, first = len(figures), least_sets(error_rate)
-    centre = float(np.mean(figures))
     if count < first:
-        return Estimate(centre, math.inf)
+        return Estimate(float(np.mean(figures)), math.inf)
     spent = error_rate * first / (count * (count + 1))
-    error = float(np.std(figures, ddof=1)) / math.sqrt(count)
-    return Estimate(centre, error * float(stdtrit(count - 1, 1 - spent / 2)))
+    cuts = [0] if count < first + _SETS_TO_SPARE else [0, max(1, int(_TRIMMED_SETS * count))]
+    estimates = (trimmed_interval(figures, cut, spent / len(cuts)) for cut in cuts)
+    return min(estimates, key=lambda each: each.margin)
+
+
+def trimmed_interval(figures: Sequence[float], cut: int, error_rate: float) -> Estimate:
+    """Tukey and McLaughlin's, without `cut` figures at each end. With none cut it is Student's."""
+    kept = np.sort(figures)[cut : len(figures) - cut]
+    winsorised = np.clip(figures, kept[0], kept[-1])
+    error = math.sqrt(winsorised.var() * len(figures) / (len(kept) * (len(kept) - 1)))
+    return Estimate(float(kept.mean()), error * float(stdtrit(len(kept) - 1, 1 - error_rate / 2)))
 
 
 def unpaired(base: Sequence[float], head: Sequence[float], error_rate: float) -> Estimate:
