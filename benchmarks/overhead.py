@@ -1,6 +1,6 @@
 """Latency through fwbench against a bare loop, in alternating turns.
 
-    python benchmarks/overhead.py mxnet [--target T]
+    python benchmarks/overhead.py mxnet|paddle [--target T]
     python benchmarks/overhead.py mxnet-trt [--target T] [--cuda-graph]
 
 Each pair is a fresh fwbench worker and a fresh script from `bare/`, on one core.
@@ -29,11 +29,11 @@ def one_pair(plan: Plan, order: random.Random) -> tuple[float, float, float]:
     with Session(setup, Observer()) as session:
         session.start()
         folder = session.scratch / "graph"
-        session.load(Workload(plan.graph, setup.case.precision, folder, lambda _: None).folder)
+        session.load(Workload(plan, folder, Observer()).folder)
         session.first_step()
         build = session.environment(session.monitor.reading())["build"]
         engine = build["details"].get("engine_file")
-        script = [BARE / "mxnet_mlp.py"]
+        script = [BARE / f"{setup.case.backend}_mlp.py"]
         if engine:
             script = [BARE / "tensorrt_engine.py", engine, str(setup.settings()["cuda_graph"])]
         pipe = subprocess.PIPE
@@ -58,13 +58,13 @@ def one_pair(plan: Plan, order: random.Random) -> tuple[float, float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("backend", choices=["mxnet", "mxnet-trt"])
+    parser.add_argument("backend", choices=["mxnet", "paddle", "mxnet-trt"])
     parser.add_argument("--target", default=".")
     parser.add_argument("--pairs", type=int, default=8)
     parser.add_argument("--cuda-graph", action="store_true")
     given = parser.parse_args()
-    if given.backend == "mxnet":
-        model, options = "mlp", Options("mxnet", "cpu", threads=1)
+    if given.backend != "mxnet-trt":
+        model, options = "mlp", Options(given.backend, "cpu", threads=1)
     else:
         settings = {"cuda_graph": given.cuda_graph}
         model, options = "resnet50", Options("mxnet-trt", precision="fp16", settings=settings)

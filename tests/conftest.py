@@ -16,6 +16,7 @@ settings.load_profile("quick")
 def pytest_addoption(parser):
     parser.addoption("--trt-target", default=".", help="for the GPU tests of mxnet-trt")
     parser.addoption("--mxnet-gpu-target", help="a GPU build of MXNet, for its GPU tests")
+    parser.addoption("--paddle-gpu-target", help="a GPU build of Paddle, for its GPU tests")
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,7 @@
 """What the host knows about NVIDIA GPUs."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fwbench import Case, Hardware, Monitor, Setting, Unsupported
@@ -39,7 +39,7 @@ class Cuda(Hardware):
             return {}
         return {"NVIDIA_TF32_OVERRIDE": overrides[case.precision]}
 
-    def monitor(self, pid: int, device: Mapping[str, Any]) -> Monitor:
+    def monitor(self, pids: Sequence[int], device: Mapping[str, Any]) -> Monitor:
         from .nvml import CardMonitor
 
-        return CardMonitor(pid, device)
+        return CardMonitor(pids[0], device)

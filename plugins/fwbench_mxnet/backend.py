@@ -1,11 +1,13 @@
 """What the host knows about MXNet."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from packaging.requirements import Requirement
 
-from fwbench import Backend, Case, Recipe, Setting, Switch
+from fwbench import Backend, Case, Model, Native, Recipe, Setting, Switch, Witness
+from fwbench.worker import FACTORY
 
 from .releases import recipe_for
 
@@ -22,19 +24,28 @@ CUDNN_AUTOTUNE = Setting(
     ("default", "off", "limited", "fastest"),
 )
 _AUTOTUNE_LEVELS = {"off": "0", "limited": "1", "fastest": "2"}
+CHECKPOINT = "MXNet checkpoint"
+ON_THE_CPU = Witness(
+    "MXNet on the CPU, without MKLDNN",
+    "fwbench_mxnet.runner.executor:ExecutorRunner",
+    {"MXNET_MKLDNN_ENABLED": "0", "MXNET_SUBGRAPH_BACKEND": "NONE"},
+    {"subgraph": "none"},
+)
 
 
 class MXNet(Backend):
     name = "mxnet"
     description = "an MXNet Symbol executor"
     runner = "fwbench_mxnet.runner.executor:ExecutorRunner"
+    trainer = "fwbench_mxnet.runner.training:ExecutorTrainer"
+    native_kinds = (CHECKPOINT, FACTORY)
     runner_needs = ("fwbench_mxnet.runner",)
     hardware = ("cuda", "cpu")
     precisions = ("fp32", "tf32", "fp16")
     settings = (SUBGRAPH, CUDNN_AUTOTUNE)
     modules = ("mxnet",)
     distributions = ("mxnet", "mxnet-*", "*-mxnet", "*-mxnet-*")
-    install_hint = "Pass --target mxnet==1.9.1, and fwbench makes an environment for it."
+    install_hint = "Pass --target mxnet==1.9.1, or run pip install mxnet 'numpy<2'."
     variable_prefixes = ("MXNET_",)
 
     def recipe(self, requirements: Sequence[Requirement]) -> Recipe:
@@ -43,6 +54,22 @@ class MXNet(Backend):
     def variables(self, case: Case) -> dict[str, str]:
         level = _AUTOTUNE_LEVELS.get(case.value(CUDNN_AUTOTUNE))
         return {"MXNET_CUDNN_AUTOTUNE_DEFAULT": level} if level else {}
+
+    def read_model(self, text: str, path: Path) -> Model | None:
+        from .checkpoint.files import find_files
+        from .checkpoint.model import Checkpoint
+
+        files = find_files(path)
+        return Checkpoint(text, *files) if files else None
+
+    def witness(self, case: Case, model: Native, environment: Mapping[str, Any]) -> Witness | None:
+        switched_off = environment["variables"].get("MXNET_MKLDNN_ENABLED") == "0"
+        accelerated = "MKLDNN" in environment["build"]["features"] and not switched_off
+        return (
+            ON_THE_CPU
+            if accelerated or (case.hardware, case.precision) != ("cpu", "fp32")
+            else None
+        )
 
     def switches(self, case: Case, build: Mapping[str, Any]) -> list[Switch]:
         features = build.get("features", ())

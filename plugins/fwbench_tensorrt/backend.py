@@ -1,12 +1,14 @@
 """What the host knows about running MXNet models through TensorRT."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from fwbench import Backend, Case, Recipe, Setting, Unsupported
+from fwbench import Backend, Case, Native, Recipe, Setting, Unsupported, Witness
+from fwbench_mxnet.backend import ON_THE_CPU, MXNet
 from fwbench_mxnet.releases import mxnet_among, recipe_for, release_for
 
 ENGINE_CACHE = Setting("engine_cache", True, "reuse an engine built from the same graph")
@@ -18,6 +20,7 @@ class MXNetTensorRT(Backend):
     description = "MXNet symbol to ONNX to a TensorRT engine"
     runner = "fwbench_tensorrt.runner.runner:TensorRTRunner"
     runner_needs = ("fwbench_tensorrt.runner", "fwbench_mxnet.runner")
+    native_kinds = MXNet.native_kinds
     hardware = ("cuda",)
     precisions = ("fp32", "tf32", "fp16", "int8")
     settings = (
@@ -34,7 +37,7 @@ class MXNetTensorRT(Backend):
     )
     modules = ("mxnet", "onnx", "tensorrt|tensorrt_rtx", "pycuda")
     distributions = ("tensorrt", "tensorrt-*")
-    install_hint = "Install fwbench's `tensorrt` extra, or pass --target 'tensorrt>=10'."
+    install_hint = "Run pip install 'fwbench[tensorrt]', or pass --target 'tensorrt>=10'."
     variable_prefixes = ("TRT_", "TENSORRT_")
 
     def recipe(self, requirements: Sequence[Requirement]) -> Recipe:
@@ -55,6 +58,9 @@ class MXNetTensorRT(Backend):
             needs += ("mxnet==1.9.1",)
         python = f"{mxnet.python},>=3.8,<=3.{newest}"
         return Recipe(python, mxnet.requirements + needs, mxnet.overrides)
+
+    def witness(self, case: Case, model: Native, environment: Mapping[str, Any]) -> Witness:
+        return ON_THE_CPU
 
     def build_noise(self, case: Case) -> float:
         # The builder picks kernels by timing them. Two builds of ResNet-50 have differed by 6%.

@@ -7,18 +7,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .checking.check import check as check
+    from .checking.doctor import Diagnosis as Diagnosis
+    from .checking.doctor import doctor as doctor
     from .errors import UsageError as UsageError
     from .graph.builder import Builder as Builder
     from .graph.builder import Tensor as Tensor
     from .graph.onnx_out import to_onnx as to_onnx
     from .hookspecs import hookimpl as hookimpl
+    from .interfaces.advisory import Advisory as Advisory
+    from .interfaces.advisory import Layers as Layers
     from .interfaces.backend import Backend as Backend
+    from .interfaces.backend import Launcher as Launcher
     from .interfaces.backend import Recipe as Recipe
     from .interfaces.backend import Switch as Switch
+    from .interfaces.backend import Witness as Witness
     from .interfaces.case import Case as Case
+    from .interfaces.file_model import FileModel as FileModel
+    from .interfaces.file_model import Input as Input
     from .interfaces.hardware import Hardware as Hardware
     from .interfaces.hardware import Monitor as Monitor
     from .interfaces.hardware import Reading as Reading
+    from .interfaces.model import SIZE as SIZE
     from .interfaces.model import Model as Model
     from .interfaces.setting import Setting as Setting
     from .measure.options import CaseOptions as CaseOptions
@@ -27,40 +37,56 @@ if TYPE_CHECKING:
     from .results.comparison import Bisection as Bisection
     from .results.comparison import Comparison as Comparison
     from .results.exit_codes import exit_code as exit_code
+    from .results.fault import Fault as Fault
     from .results.load import load_results as load_results
     from .results.result import Accuracy as Accuracy
     from .results.result import Result as Result
     from .results.result import Timing as Timing
+    from .results.result import Training as Training
     from .verdicts.bisection import bisect as bisect
     from .verdicts.compare import compare as compare
     from .worker import Graph as Graph
+    from .worker import Native as Native
     from .worker import Unsupported as Unsupported
 
 # Imported on first use, so that `fwbench --help` does not wait for numpy.
 _HOMES = {
     "Accuracy": "results.result",
+    "Advisory": "interfaces.advisory",
     "Backend": "interfaces.backend",
     "Bisection": "results.comparison",
     "Builder": "graph.builder",
     "Case": "interfaces.case",
     "CaseOptions": "measure.options",
     "Comparison": "results.comparison",
+    "Diagnosis": "checking.doctor",
+    "Fault": "results.fault",
+    "FileModel": "interfaces.file_model",
     "Graph": "worker",
     "Hardware": "interfaces.hardware",
+    "Input": "interfaces.file_model",
+    "Launcher": "interfaces.backend",
+    "Layers": "interfaces.advisory",
     "Model": "interfaces.model",
     "Monitor": "interfaces.hardware",
+    "Native": "worker",
     "Observer": "observer",
     "Reading": "interfaces.hardware",
     "Recipe": "interfaces.backend",
     "Result": "results.result",
+    "SIZE": "interfaces.model",
     "Setting": "interfaces.setting",
     "Switch": "interfaces.backend",
     "Tensor": "graph.builder",
     "Timing": "results.result",
+    "Training": "results.result",
     "Unsupported": "worker",
     "UsageError": "errors",
+    "Witness": "interfaces.backend",
     "bisect": "verdicts.bisection",
+    "check": "checking.check",
     "compare": "verdicts.compare",
+    "doctor": "checking.doctor",
     "exit_code": "results.exit_codes",
     "hookimpl": "hookspecs",
     "load_results": "results.load",

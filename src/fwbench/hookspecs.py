@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import pluggy
 
+from .interfaces.advisory import Advisory
 from .interfaces.backend import Backend
 from .interfaces.hardware import Hardware
 from .interfaces.model import Model
@@ -29,3 +30,8 @@ def fwbench_backends() -> Iterable[Backend]:  # type: ignore[empty-body]
 @hookspec
 def fwbench_hardware() -> Iterable[Hardware]:  # type: ignore[empty-body]
     """Kinds of hardware, for `--device NAME` or `--device NAME:INDEX`."""
+
+
+@hookspec
+def fwbench_advisories() -> Iterable[Advisory]:  # type: ignore[empty-body]
+    """Known faults, to warn of where the build and the model both match."""

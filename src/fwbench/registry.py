@@ -10,9 +10,11 @@ import pluggy
 
 from . import hookspecs
 from .errors import unknown
+from .interfaces.advisory import Advisory
 from .interfaces.backend import Backend
 from .interfaces.hardware import Hardware
 from .interfaces.model import Model
+from .models.paths import model_at
 
 _BUILT_IN = ("fwbench.zoo", "fwbench.cpu")
 _T = TypeVar("_T")
@@ -35,6 +37,7 @@ class Registry:
         self.models: Catalogue[Model] = Catalogue("model")
         self.backends: Catalogue[Backend] = Catalogue("backend")
         self.hardware: Catalogue[Hardware] = Catalogue("device")
+        self.advisories: Catalogue[Advisory] = Catalogue("advisory")
         self.problems: list[str] = []
         """One line for each plugin that was skipped."""
         for name in _BUILT_IN:
@@ -47,6 +50,20 @@ class Registry:
             self._add(entry.name, entry.load)
         for plugin in extra:
             self._add(getattr(plugin, "__name__", type(plugin).__name__), lambda: plugin)  # noqa: B023
+
+    @property
+    def groups(self) -> dict[str, list[Model]]:
+        names = dict.fromkeys(name for model in self.models.values() for name in model.groups)
+        return {name: [m for m in self.models.values() if name in m.groups] for name in names}
+
+    def models_named(self, name: str) -> list[Model]:
+        """One model, all of a group, or the one at a path."""
+        known = {**self.groups, **{each: [model] for each, model in self.models.items()}}
+        if name in known:
+            return known[name]
+        if model := model_at(name, self.backends.values()):
+            return [model]
+        raise unknown("model", name, known)
 
     def _add(self, name: str, load: Callable[[], object]) -> None:
         try:
@@ -67,6 +84,7 @@ class Registry:
             (manager.hook.fwbench_models, Model, self.models),
             (manager.hook.fwbench_backends, Backend, self.backends),
             (manager.hook.fwbench_hardware, Hardware, self.hardware),
+            (manager.hook.fwbench_advisories, Advisory, self.advisories),
         ]
         offered = []
         for hook, interface, catalogue in hooks:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import ctypes
 import os
 import re
@@ -131,6 +132,11 @@ def export_graph(symbol: Any, shapes: list[Any], types: list[int], opset: int) -
         NP_TYPE_TO_TENSOR_TYPE={dtype: kind for kind, dtype in dtypes.items()},
     )
     from mxnet.onnx.mx2onnx._export_onnx import MXNetGraph
+
+    # It calls `eval` on attributes, which come from a user's file.
+    for name, module in list(sys.modules.items()):
+        if name.startswith("mxnet.onnx.mx2onnx._op_translations."):
+            vars(module)["eval"] = ast.literal_eval
 
     # It also checks its graph against the newest opset, whichever it wrote.
     with patch.object(onnx, "mapping", mapping, create=True), patch("onnx.checker.check_graph"):

@@ -5,20 +5,22 @@ from __future__ import annotations
 import os
 from typing import Any, Mapping
 
-import numpy as np
-
-from fwbench.worker import Array, Graph, Job, OperatorTime, Runner, Unsupported
+from fwbench.worker import Array, Graph, Job, Native, OperatorTime, Runner, Script, Unsupported
 
 from . import compat, profile
 from .compat import mx
 from .facts import LIBRARY_PATH, PACKAGE, build_facts, cuda_version
-from .lowering import Lowering
+from .lowering import Lowered, Lowering
 from .operators import OPERATORS
+from .scripts import script_for
+from .user_models import lower_native
 
-_NEED_BLAS = {"Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM"}
+_NEED_BLAS = {"Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM", "GRU", "RNN"}
 
 
 class ExecutorRunner(Runner):
+    _parameters: int | None = None
+
     def __init__(self, job: Job, device: Mapping[str, Any]) -> None:
         super().__init__(job, device)
         self._on_gpu = job.hardware == "cuda"
@@ -37,36 +39,12 @@ class ExecutorRunner(Runner):
             )
 
     def load(self, graph: Graph) -> None:
-        subgraph, half = self.job.settings["subgraph"], self.job.precision == "fp16"
-        self._require_support(graph, subgraph)
-        if self.job.profiling:
-            profile.prepare()
-        lowered = Lowering(graph, OPERATORS)
-        symbol, values = lowered.symbol, {**lowered.values, **graph.inputs}
-        # MXNet's own TensorRT takes an fp32 graph, and casts it itself.
-        types = _half_types(symbol, graph) if half and subgraph != "TensorRT" else {}
+        self._bind(self._lower(graph))
 
-        # Copied in: simple_bind would run a kernel, which a build may lack for the card.
-        def placed(names: Any) -> dict[str, Any]:
-            return {
-                name: mx.nd.array(values[name], self._context, types.get(name, values[name].dtype))
-                for name in names
-            }
-
-        args, aux = placed(symbol.list_arguments()), placed(symbol.list_auxiliary_states())
-        if subgraph == "TensorRT":
-            inputs = {name: args.pop(name) for name in graph.inputs}
-            self._executor = compat.bind_tensorrt(symbol, self._context, inputs, args, aux, half)
-        else:
-            if subgraph == "MKLDNN":
-                symbol = compat.with_mkldnn(symbol)
-            elif subgraph == "none":
-                if os.environ.get("MXNET_SUBGRAPH_BACKEND", "NONE") != "NONE":
-                    self.job.warn("subgraph=none wins over MXNET_SUBGRAPH_BACKEND. Drop one.")
-                compat.without_subgraphs()
-            self._executor = symbol.bind(self._context, args, grad_req="null", aux_states=aux)
-        self._names = graph.checked
-        mx.nd.waitall()
+    def load_native(self, model: Native) -> None:
+        lowered = self._lower(model)
+        self._parameters = lowered.parameters()
+        self._bind(lowered)
 
     def step(self) -> None:
         self._outputs = self._executor.forward(is_train=False)
@@ -77,7 +55,16 @@ class ExecutorRunner(Runner):
             output.wait_to_read()
 
     def outputs(self) -> dict[str, Array]:
-        return {name: each.asnumpy() for name, each in zip(self._names, self._outputs)}
+        found = {name: each.asnumpy() for name, each in zip(self._names, self._outputs)}
+        return {**found, **{name: found[name].reshape(()) for name in self._scalars}}
+
+    def parameters(self) -> int | None:
+        return self._parameters
+
+    def script(self, form: Graph | Native) -> Script:
+        lowered = self._lower(form)
+        values = lowered.in_precision(self.job.precision == "fp16")
+        return script_for(lowered.symbol, values, lowered.outputs, set(), self.job)
 
     def facts(self) -> dict[str, Any]:
         return build_facts()
@@ -94,6 +81,50 @@ class ExecutorRunner(Runner):
         switched_off = os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
         return "tf32" if self._has_tf32() and not switched_off else "fp32"
 
+    def _bind(self, lowered: Lowered) -> None:
+        subgraph, half = self.job.settings["subgraph"], self.job.precision == "fp16"
+        # MXNet's own TensorRT takes an fp32 graph, and casts it itself.
+        symbol, (args, aux) = lowered.symbol, self._placed(lowered, half and subgraph != "TensorRT")
+        if subgraph == "TensorRT":
+            inputs = {name: args.pop(name) for name in lowered.inputs}
+            self._executor = compat.bind_tensorrt(symbol, self._context, inputs, args, aux, half)
+        else:
+            symbol = compat.with_mkldnn(symbol) if subgraph == "MKLDNN" else symbol
+            self._executor = symbol.bind(self._context, args, grad_req="null", aux_states=aux)
+        mx.nd.waitall()
+
+    def _lower(self, form: Graph | Native) -> Lowered:
+        self._prepare(form)
+        lowered = (
+            Lowering(form, OPERATORS) if isinstance(form, Graph) else lower_native(form, self.job)
+        )
+        self._names = lowered.outputs
+        return lowered
+
+    def _prepare(self, form: Graph | Native) -> None:
+        subgraph = self.job.settings["subgraph"]
+        self._require_support(form, subgraph)
+        checked = form.checked if isinstance(form, Graph) else ()
+        self._scalars = [name for name in checked if form.shapes[name] == ()]
+        if self.job.profiling:
+            profile.prepare()
+        if subgraph == "none":
+            if os.environ.get("MXNET_SUBGRAPH_BACKEND", "NONE") != "NONE":
+                self.job.warn("subgraph=none wins over MXNET_SUBGRAPH_BACKEND. Drop one.")
+            compat.without_subgraphs()
+
+    def _placed(self, lowered: Lowered, half: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Arguments and states, copied in: a build may lack the kernel that simple_bind runs."""
+        symbol, values = lowered.symbol, lowered.in_precision(half)
+
+        def placed(name: str) -> Any:
+            return mx.nd.array(values[name], self._context, values[name].dtype)
+
+        return (
+            {name: placed(name) for name in symbol.list_arguments()},
+            {name: placed(name) for name in symbol.list_auxiliary_states()},
+        )
+
     def _has_tf32(self) -> bool:
         if not self._on_gpu or tuple(self.device["capability"]) < (8, 0):
             return False
@@ -101,7 +132,7 @@ class ExecutorRunner(Runner):
         cuda = cuda_version()
         return int(cuda.split(".")[0]) >= 11 if cuda else compat.VERSION >= (1, 8)
 
-    def _require_support(self, graph: Graph, subgraph: str) -> None:
+    def _require_support(self, graph: Graph | Native, subgraph: str) -> None:
         precision = self.job.precision
         if precision == "tf32" and not self._has_tf32():
             raise Unsupported("tf32 needs a CUDA 11 build on a GPU of capability 8.0 or more.")
@@ -115,10 +146,3 @@ class ExecutorRunner(Runner):
                 )
             if self._on_gpu != (subgraph == "TensorRT"):
                 raise Unsupported(f"subgraph={subgraph} does not run on {self.job.device}.")
-
-
-def _half_types(symbol: Any, graph: Graph) -> dict[str, Any]:
-    """fp16 for all that is float, but for BatchNorm's vectors, which MXNet keeps in fp32."""
-    kept = {name for n in graph.nodes if n.op == "BatchNormalization" for name in n.inputs[1:]}
-    kept.update(name for name, value in graph.inputs.items() if value.dtype.kind != "f")
-    return {name: np.float16 for name in symbol.list_inputs() if name not in kept}

@@ -41,7 +41,7 @@ def main(order_text: str) -> None:
 
 def _build(model: bytes, precision: str, log: Log, target: Path, timings: Path | None) -> None:
     builder = trt.Builder(log)
-    network = compat.create_network(builder)
+    network = builder.create_network(compat.network_flags())
     parser = trt.OnnxParser(network, log)
     if not parser.parse(model):
         errors = "; ".join(parser.get_error(index).desc() for index in range(parser.num_errors))

@@ -21,10 +21,10 @@ TIMES_KERNELS = not RTX  # which compiles them when an engine is first run
 _STRONGLY_TYPED = hasattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED")
 
 
-def create_network(builder: Any) -> Any:
+def network_flags() -> int:
     flags = trt.NetworkDefinitionCreationFlag
     flag = flags.STRONGLY_TYPED if _STRONGLY_TYPED else flags.EXPLICIT_BATCH
-    return builder.create_network(1 << int(flag))
+    return 1 << int(flag)
 
 
 def configure(config: Any, precision: str) -> None:

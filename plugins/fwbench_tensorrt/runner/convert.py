@@ -11,19 +11,27 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from fwbench.worker import Graph
+from fwbench.worker import Graph, Job, Native
 from fwbench_mxnet.runner.compat import mx
 from fwbench_mxnet.runner.export import export
-from fwbench_mxnet.runner.lowering import Layer, Lowering
+from fwbench_mxnet.runner.lowering import Layer, Lowered, Lowering
 from fwbench_mxnet.runner.operators import OPERATORS
+from fwbench_mxnet.runner.user_models import lower_native
 
 _QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 
 
-def convert(graph: Graph, precision: str) -> onnx.ModelProto:
-    """For int8, `graph` is already quantised. Inputs and outputs keep their types."""
-    model = export(Lowering(graph, {**OPERATORS, **dict.fromkeys(_QUANTIZERS, _stand_in)}))
-    _restore_quantizers(model.graph, graph)
+def lower(form: Graph | Native, job: Job) -> Lowered:
+    if isinstance(form, Native):
+        return lower_native(form, job)
+    return Lowering(form, {**OPERATORS, **dict.fromkeys(_QUANTIZERS, _stand_in)})
+
+
+def convert(lowered: Lowered, precision: str) -> onnx.ModelProto:
+    """For int8, the graph is already quantised. Inputs and outputs keep their types."""
+    model = export(lowered)
+    if isinstance(lowered, Lowering):
+        _restore_quantizers(model.graph, lowered.graph)
     _drop_sequence_lengths(model.graph)
     if precision == "fp16":
         _to_half(model.graph)
@@ -53,7 +61,7 @@ def _restore_quantizers(body: onnx.GraphProto, graph: Graph) -> None:
 def _drop_sequence_lengths(body: onnx.GraphProto) -> None:
     """The exporter spells out full lengths, which TensorRT then masks with an fp32 zero."""
     for node in body.node:
-        if node.op_type == "LSTM":
+        if node.op_type in ("LSTM", "GRU", "RNN"):
             node.input[4] = ""
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ctypes
 from ctypes import byref, c_ulonglong, c_void_p
-from typing import Any, Callable
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 import pycuda.driver as cuda
 
-from fwbench.worker import Array, Graph
+from fwbench.worker import Array
 
 from . import compat
 from .log import Log
@@ -27,10 +27,17 @@ def enter_device(index: int) -> Any:
 
 class Execution:
     def __init__(
-        self, engine: Any, graph: Graph, log: Log, transfers: bool, captured: bool
+        self,
+        engine: Any,
+        inputs: Mapping[str, Array],
+        outputs: Sequence[str],
+        probes: Sequence[str],
+        log: Log,
+        transfers: bool,
+        captured: bool,
     ) -> None:
         self._log = log
-        self._checked = graph.checked
+        self._checked = (*outputs, *probes)
         self.stream = cuda.Stream()
         self._handle = self.stream.handle
         self._context = engine.create_execution_context()
@@ -43,11 +50,12 @@ class Execution:
             self._host[name] = cuda.pagelocked_empty(tuple(engine.get_tensor_shape(name)), dtype)
             self._device[name] = cuda.mem_alloc(self._host[name].nbytes)
             self._context.set_tensor_address(name, int(self._device[name]))
-        for name, value in graph.inputs.items():
-            self._host[name][...] = value
+        fed = [name for name in inputs if name in self._host]  # the graph may not read them all
+        for name in fed:
+            self._host[name][...] = inputs[name]
             cuda.memcpy_htod(self._device[name], self._host[name])
-        self._copied_in = [(self._device[name], self._host[name]) for name in graph.inputs]
-        self._copied_out = [(self._host[name], self._device[name]) for name in graph.outputs]
+        self._copied_in = [(self._device[name], self._host[name]) for name in fed]
+        self._copied_out = [(self._host[name], self._device[name]) for name in outputs]
 
         self.enqueue = self._execute_with_transfers if transfers else self._execute
         if captured:

@@ -8,16 +8,17 @@ from typing import Any, Mapping
 import onnx
 import pycuda
 
-from fwbench.worker import Array, Graph, Job, OperatorTime, Runner
+from fwbench.worker import Array, Graph, Job, Native, OperatorTime, Runner, Script
 from fwbench_mxnet.runner import compat as mxnet
 
 from . import compat
-from .convert import convert
+from .convert import convert, lower
 from .engines import Engine
 from .execution import Execution, enter_device
 from .layers import OPAQUE, layer_precisions
 from .log import Log
 from .profile import LayerProfiler
+from .script import script_for
 from .support import check_card
 
 
@@ -27,21 +28,46 @@ class TensorRTRunner(Runner):
         mxnet.require_exporter()
         self._log = Log(job.settings["log_level"], job.log)
         self._engine_facts: dict[str, Any] = {}
+        self._context: Any = None
 
     def load(self, graph: Graph) -> None:
+        self._scalars = [name for name in graph.checked if graph.shapes[name] == ()]
+        self._load(graph, graph.probes)
+
+    def load_native(self, model: Native) -> None:
+        self._scalars = []
+        self._load(model, ())
+
+    def script(self, form: Graph | Native) -> Script:
+        lowered = lower(form, self.job)
+        model = convert(lowered, self.job.precision).SerializeToString()
+        self._enter()
+        return script_for(model, lowered.inputs, self.job)
+
+    def parameters(self) -> int:
+        return self._parameters
+
+    def _load(self, form: Graph | Native, probes: tuple[str, ...]) -> None:
         job = self.job
         check_card(job, self.device)
         job.progress("converting to ONNX")
-        model = convert(graph, job.precision).SerializeToString()
+        lowered = lower(form, job)
+        model = convert(lowered, job.precision).SerializeToString()
+        inputs, self._parameters = lowered.inputs, lowered.parameters()
+        outputs = [name for name in lowered.outputs if name not in probes]
+        del lowered
+        vars(self).pop("_execution", None)  # before the engine that it runs
         self._engine = Engine(model, job, self.device["model"], self._log, self._enter)
         self._execution = Execution(
             self._engine.handle,
-            graph,
+            inputs,
+            outputs,
+            probes,
             self._log,
             job.settings["transfers"],
             job.settings["cuda_graph"] and not job.profiling,  # a graph hides its layers
         )
-        self._operators = {node.name: node.op for node in graph.nodes}
+        self._operators = {node.name: node.op for node in form.nodes}
         self._describe_engine()
 
     def step(self) -> None:
@@ -51,7 +77,8 @@ class TensorRTRunner(Runner):
         self._execution.stream.synchronize()
 
     def outputs(self) -> dict[str, Array]:
-        return self._execution.outputs()
+        found = self._execution.outputs()
+        return {**found, **{name: found[name].reshape(()) for name in self._scalars}}
 
     def stream(self) -> int:
         return int(self._execution.stream.handle)
@@ -88,7 +115,7 @@ class TensorRTRunner(Runner):
         self._context.pop()
 
     def _enter(self) -> None:
-        self._context = enter_device(self.job.device_index)
+        self._context = self._context or enter_device(self.job.device_index)
 
     def _describe_engine(self) -> None:
         job, engine = self.job, self._engine

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from . import cache, compare, listing, run
+from . import cache, check, compare, listing, run
 
 app = typer.Typer(
     add_completion=False,
@@ -19,8 +19,10 @@ app = typer.Typer(
 )
 app.command("run")(run.run)
 app.command("compare")(compare.compare)
+app.command("check")(check.check)
 app.command("bisect")(compare.bisect)
 app.command("list")(listing.list_everything)
+app.command("doctor")(check.doctor)
 app.add_typer(cache.app, name="cache")
 
 

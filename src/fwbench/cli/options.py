@@ -14,12 +14,12 @@ Many = list[str]
 
 # Keyword of the Python API: flag, type, placeholder, help.
 _FLAGS: dict[str, tuple[str, Any, str, str]] = {
-    "backend": ("--backend", str, "NAME", "Default: the one that the target implies."),
-    "model": ("--model", Many, "NAME", "Repeatable; see `fwbench list`. Default: resnet50."),
+    "backend": ("--backend", Many, "NAME", "Repeatable. Default: the one the target implies."),
+    "model": ("--model", Many, "NAME|PATH", "Repeatable; see `fwbench list`. Default: {model}."),
     "device": ("--device", str, "cpu|cuda:N", "Default: cuda:0 for a GPU build with a GPU."),
     "precision": ("--precision", str, "NAME", "fp32 (default), tf32, fp16 or int8."),
-    "batch": ("--batch", int, "N", "The first axis of each input."),
-    "inputs": ("--input", Many, "NAME=SHAPE", "Such as data=1x3x224x224. Repeatable."),
+    "batch": ("--batch", str, "N", "The first axis of each input. Also 1,8,32 or max."),
+    "inputs": ("--input", Many, "NAME=SHAPE", "Such as data=1x3x224x224, data=x.npy or x.npz."),
     "threads": ("--threads", int, "N", "Default: the framework's own choice."),
     "settings": ("--set", Many, "KEY=VALUE", "A setting from `fwbench list`. Repeatable."),
     "seed": ("--seed", int, "N", "For weights and inputs. Default: 0."),
@@ -30,6 +30,7 @@ _FLAGS: dict[str, tuple[str, Any, str, str]] = {
     "timeout": ("--timeout", float, "SECONDS", "For each phase. Default: 600."),
     "json": ("--json", str, "FILE", "Write the results here too; - is stdout."),
 }
+_TRAIN = Annotated[bool, typer.Option("--train", help="Time forward, backward and update.")]
 _VERBOSE = Annotated[bool, typer.Option("--verbose", "-v", help="Show what the framework prints.")]
 
 
@@ -37,13 +38,21 @@ def flag(name: str, metavar: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text, show_default=False)
 
 
-def with_case_options(budget: int) -> Callable[[Command], Command]:
+_TARGET = (
+    "A build: '.' (default), an interpreter, a virtual environment, a wheel or requirements, "
+    "then any ,NAME=VALUE overrides. Repeatable."
+)
+Targets = Annotated[list[str] | None, flag("--target", "TARGET", _TARGET)]
+
+
+def with_case_options(budget: int, default_model: str = "resnet50") -> Callable[[Command], Command]:
     """Adds the flags. The command gets those given as keywords of the Python API, and `outcome`."""
 
     def decorate(command: Command) -> Command:
-        def with_flags(verbose: bool, **given: Any) -> None:
+        def with_flags(verbose: bool, train: bool, **given: Any) -> None:
+            given["train"] = train or None
             given = {name: value for name, value in given.items() if value not in (None, [])}
-            given["inputs"] = _pairs("--input", given.get("inputs", ()), "data=1x3x224x224")
+            given["inputs"] = _inputs(given.get("inputs", []))
             given["settings"] = _pairs("--set", given.get("settings", ()), "size=tiny")
             to_stdout = given.get("json") == "-"
             if to_stdout:
@@ -51,13 +60,15 @@ def with_case_options(budget: int) -> Callable[[Command], Command]:
             outcome = Outcome(to_stdout, verbose)
             command(outcome=outcome, observer=outcome.display, **given)
 
+        defaults = {"budget": budget, "model": default_model}
         parameters = inspect.signature(command).parameters.values()
         own = [each for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
         shared = [
-            _keyword(key, Annotated[kind | None, flag(name, metavar, text.format(budget=budget))])
+            _keyword(key, Annotated[kind | None, flag(name, metavar, text.format(**defaults))])
             for key, (name, kind, metavar, text) in _FLAGS.items()
         ]
-        signature = inspect.Signature([*own, *shared, _keyword("verbose", _VERBOSE, False)])
+        switches = [_keyword("train", _TRAIN, False), _keyword("verbose", _VERBOSE, False)]
+        signature = inspect.Signature([*own, *shared, *switches])
         vars(with_flags).update(__signature__=signature)
         with_flags.__annotations__ = {p.name: p.annotation for p in signature.parameters.values()}
         with_flags.__doc__ = command.__doc__
@@ -69,6 +80,16 @@ def with_case_options(budget: int) -> Callable[[Command], Command]:
 def _keyword(name: str, annotation: Any, default: object = None) -> inspect.Parameter:
     kind = inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(name, kind, default=default, annotation=annotation)
+
+
+def _inputs(given: list[str]) -> dict[str, str]:
+    from ..models.arrays import arrays_in
+
+    named: list[str] = []
+    for text in given:
+        is_archive = text.lower().endswith(".npz") and "=" not in text
+        named += [f"{name}={text}" for name in arrays_in(text)] if is_archive else [text]
+    return _pairs("--input", named, "data=1x3x224x224 or data=x.npy")
 
 
 def _pairs(option: str, given: list[str], example: str) -> dict[str, str]:

@@ -1,19 +1,14 @@
 """`fwbench run`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from .options import flag, with_case_options
+from .options import Targets, with_case_options
 from .outcome import Outcome
-
-_TARGET = (
-    "A build: '.' (default), an interpreter, a virtual environment, a wheel or requirements, "
-    "then any ,NAME=VALUE overrides. Repeatable."
-)
 
 
 @with_case_options(budget=10)
 def run(
-    target: Annotated[list[str] | None, flag("--target", "TARGET", _TARGET)] = None,
+    target: Targets = None,
     *,
     outcome: Outcome,
     **options: Any,

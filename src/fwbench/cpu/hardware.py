@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -24,13 +24,13 @@ class Cpu(Hardware):
         facts = processor_facts()
         return [f"{facts['model']}, {facts['threads_allowed']} threads"]
 
-    def monitor(self, pid: int, device: Mapping[str, Any]) -> Monitor:
-        return _OtherWork(pid)
+    def monitor(self, pids: Sequence[int], device: Mapping[str, Any]) -> Monitor:
+        return _OtherWork(pids)
 
 
 class _OtherWork(Monitor):
-    def __init__(self, pid: int) -> None:
-        self._ours = [psutil.Process(pid), psutil.Process()]
+    def __init__(self, pids: Sequence[int]) -> None:
+        self._ours = [*map(psutil.Process, pids), psutil.Process()]
         self._allowed = os.sched_getaffinity(0)
         self._seen: list[tuple[float, float]] = []
 

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import UsageError, unknown
+from ..errors import UsageError
 from ..interfaces.case import Case
-from ..worker import Array, Graph, Node, Shape
+from ..worker import Array, Graph, Node, Shape, seeded
 from ..worker.files import LazyArrays
-from . import seeded
 
 RELU_GAIN = math.sqrt(2)
 """Keeps the size of activations through a layer and the ReLU after it."""
@@ -39,13 +38,7 @@ class Builder:
 
     def input(self, name: str, shape: Shape, vocabulary: int | None = None) -> Tensor:
         """Normal values, or indices below `vocabulary`. The case may change the default `shape`."""
-        case, given = self._case, self._case.inputs.get(name)
-        if given is not None and len(given) != len(shape):
-            raise UsageError(f"input '{name}' needs {len(shape)} axes, as in {show_shape(shape)}.")
-        if given is not None and case.batch not in (None, given[0]):
-            raise UsageError(f"input '{name}' is {show_shape(given)}, not of batch {case.batch}.")
-        shape = given or shape
-        shape = (case.batch or shape[0], *shape[1:])
+        case, shape = self._case, self._case.shape(name, shape)
         if vocabulary is None:
             self._inputs[name] = partial(seeded.normal, case.seed, name, shape)
         else:
@@ -77,10 +70,9 @@ class Builder:
         self._nodes.append(Node(op, tuple(each.name for each in inputs), (name,), attributes))
         return self._declare(name, shape)
 
-    def finish(self, *outputs: Tensor, probes: Sequence[Tensor] = ()) -> Graph:
-        for name in self._case.inputs:
-            if name not in self._inputs:
-                raise unknown("input", name, self._inputs)
+    def finish(
+        self, *outputs: Tensor, probes: Sequence[Tensor] = (), classifies: bool = False
+    ) -> Graph:
         return Graph(
             tuple(self._nodes),
             LazyArrays(self._inputs),
@@ -89,6 +81,7 @@ class Builder:
             dict(self._shapes),
             tuple(self._trainable),
             tuple(each.name for each in probes),
+            classifies,
         )
 
     def conv(
@@ -226,10 +219,6 @@ class Builder:
     def _declare(self, name: str, shape: Shape) -> Tensor:
         self._shapes[name] = shape
         return Tensor(name, shape)
-
-
-def show_shape(shape: Sequence[int]) -> str:
-    return "x".join(map(str, shape))
 
 
 def _window(kernel: int, stride: int, pad: int) -> dict[str, Any]:

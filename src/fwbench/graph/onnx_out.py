@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..worker import Array, Graph
+from ..worker import Array, Graph, Node
 
 if TYPE_CHECKING:
     import onnx
@@ -12,13 +12,17 @@ OPSET = 20
 _IR_VERSION = 9
 
 
+class CannotEvaluate(Exception):
+    """The text is ONNX Runtime's."""
+
+
 def to_onnx(graph: Graph, outputs: Sequence[str] | None = None) -> "onnx.ModelProto":
     """With the graph's own outputs, or any of its float tensors."""
     from onnx import TensorProto, helper, numpy_helper
 
     body = helper.make_graph(
         [
-            helper.make_node(node.op, node.inputs, node.outputs, node.name, **node.attributes)
+            helper.make_node(node.op, node.inputs, _outputs(node), node.name, **node.attributes)
             for node in graph.nodes
         ],
         "fwbench",
@@ -40,6 +44,13 @@ def to_onnx(graph: Graph, outputs: Sequence[str] | None = None) -> "onnx.ModelPr
     return model
 
 
+def _outputs(node: Node) -> tuple[str, ...]:
+    """In training, ONNX demands BatchNorm's new statistics as outputs. Nothing reads them."""
+    if node.op == "BatchNormalization" and node.attributes.get("training_mode"):
+        return (node.name, f"{node.name}_new_mean", f"{node.name}_new_variance")
+    return node.outputs
+
+
 def evaluate(graph: Graph, tensors: Sequence[str]) -> dict[str, Array]:
     """Runs each node as it is written: fused kernels, the int8 ones above all, round otherwise."""
     import onnxruntime
@@ -48,10 +59,15 @@ def evaluate(graph: Graph, tensors: Sequence[str]) -> dict[str, Array]:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = False
-    session = onnxruntime.InferenceSession(
-        to_onnx(graph, tensors).SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
-    inputs = dict(graph.inputs)
-    values = dict(zip(tensors, session.run(list(tensors), inputs), strict=True))
+    model, inputs = to_onnx(graph, tensors), dict(graph.inputs)
+    for output in model.graph.output:  # an inner tensor may hold whole numbers
+        output.ClearField("type")
+    try:
+        content = model.SerializeToString()
+        del model, output
+        session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        values = dict(zip(tensors, session.run(list(tensors), inputs), strict=True))
+    except Exception as error:  # its errors have no common base
+        raise CannotEvaluate(" ".join(str(error).split())[:300]) from None
     # For an input, ONNX Runtime gives back a view that does not keep its memory alive.
     return {name: inputs.get(name, value) for name, value in values.items()}

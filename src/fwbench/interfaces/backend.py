@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from packaging.requirements import Requirement
 
+from ..worker import Native
 from .case import Case
-from .setting import Setting
+from .model import Model
+from .setting import Setting, Value
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,31 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Switch:
-    """Something for `--explain` to try on both sides, in case the difference goes with it."""
+    """For `--explain` to try on both sides, and for the operator sweep to run with too."""
 
     name: str
     variables: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """How a framework starts the processes of a data-parallel run."""
+
+    processes: int
+    arguments: Sequence[str]
+    """For the target's Python; the script to run follows. `{scratch}` is a folder for logs."""
+    rank_variable: str
+    """The environment variable in which each process finds its number."""
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Another way to run a native model, on the CPU in fp32, whose outputs are its reference."""
+
+    name: str
+    runner: str
+    variables: Mapping[str, str]
+    settings: Mapping[str, Value]
 
 
 class Backend:
@@ -33,6 +57,10 @@ class Backend:
     description: str = ""
     runner: str
     """`package:Class` of a `fwbench.worker.Runner`. The package is copied to the target whole."""
+    trainer: str | None = None
+    """The same for a `fwbench.worker.Trainer`, if it can train."""
+    native_kinds: Sequence[str] = ()
+    """The kinds of `Native` model that it loads."""
     runner_needs: Sequence[str] = ()
     """Other packages to copy with it."""
     hardware: Sequence[str] = ("cpu",)
@@ -55,6 +83,18 @@ class Backend:
     def variables(self, case: Case) -> Mapping[str, str | None]:
         """Environment variables for the worker; `None` unsets one."""
         return {}
+
+    def launcher(self, case: Case) -> Launcher | None:
+        """For a case that trains in several processes."""
+        return None
+
+    def read_model(self, text: str, path: Path) -> Model | None:
+        """The `FileModel` that a file, prefix or folder holds, if it is in this framework's format."""
+        return None
+
+    def witness(self, case: Case, model: Native, environment: Mapping[str, Any]) -> Witness | None:
+        """`None` if every other way would run the same kernels as the case."""
+        return None
 
     def build_noise(self, case: Case) -> float:
         """How far two compilations of one graph may differ in speed, as a share.

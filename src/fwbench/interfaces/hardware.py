@@ -46,6 +46,9 @@ class Hardware(ABC):
         """Environment variables for the worker; `None` unsets one."""
         return {}
 
-    def monitor(self, pid: int, device: Mapping[str, Any]) -> Monitor:
-        """Start watching, before the framework is imported. `device` is the meter's facts."""
+    def monitor(self, pids: Sequence[int], device: Mapping[str, Any]) -> Monitor:
+        """Start watching, before the framework is imported.
+
+        `pids` has one worker for each rank, and `device` is the facts of the first one's meter.
+        """
         return Monitor()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ..graph.builder import Builder
 from ..observer import Observer
 from ..results.result import Result
+from ..worker import Graph
 from .plan import Plan
 from .steady import Steady, measure_steady
 from .trial import Trial
@@ -24,7 +25,7 @@ def diagnosed(trial: Trial, observer: Observer) -> Result:
     """A failed trial's result. It is `unsupported` if the build runs nothing at all on the card."""
     result, setup = trial.result(None), trial.plan.setup
     suspect = setup.hardware.accelerator and result.status in ("wrong", "crashed")
-    if not (suspect and trial.session.imported):
+    if result.out_of_memory or not (suspect and trial.session.imported):
         return result
     observer.progress("trying one small kernel")
     cause = _simplest_kernel_failure(trial.plan, observer)
@@ -44,8 +45,10 @@ def _take(plan: Plan, observer: Observer) -> tuple[Trial, Steady | None]:
     with trial.session as session, trial.catching():
         plan.setup.require_support()
         session.start()
-        precision = plan.setup.case.precision
-        trial.begin(Workload(plan.graph, precision, session.scratch / "graph", observer.progress))
+        workload = Workload(plan, session.scratch / "model", observer)
+        if plan.setup.options.largest_batch and isinstance(plan.form, Graph):
+            workload.reference(plan.setup, {})  # later the worker has the memory that this needs
+        trial.begin(workload)
         steady = measure_steady(session, observer.progress)
         trial.finish()
         session.close()
@@ -54,13 +57,16 @@ def _take(plan: Plan, observer: Observer) -> tuple[Trial, Steady | None]:
 
 def _simplest_kernel_failure(plan: Plan, observer: Observer) -> str | None:
     """Tried in a new process, since the failure may have left the device context unusable."""
-    case = replace(plan.setup.case, precision="fp32", batch=None, inputs={}, settings={})
+    case = replace(
+        plan.setup.case, precision="fp32", batch=None, inputs={}, settings={}, train=False, data={}
+    )
     builder = Builder(case)
     # An addition: frameworks hand activations to cuDNN, which has its own code for the card.
     data = builder.input("data", (1, 4, 8, 8))
     graph = builder.finish(builder.add(data, builder.weight("addend", data.shape, 1.0)))
     options = replace(plan.setup.options, tolerance=None, warmup=0, iterations=1)
-    trial, _ = _take(Plan(replace(plan.setup, case=case, options=options), graph, ""), observer)
+    setup = replace(plan.setup, case=case, options=options, native=None)
+    trial, _ = _take(Plan(setup, plan.model, graph), observer)
     if trial.status == "wrong":
         return "it gives wrong values"
     message = trial.message

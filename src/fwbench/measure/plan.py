@@ -1,38 +1,50 @@
 """Works out every case of a command, so that bad usage is found before anything is measured."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import psutil
-
 from ..errors import UsageError, unknown
-from ..graph.builder import show_shape
 from ..interfaces.backend import Backend
 from ..interfaces.case import Case
+from ..interfaces.file_model import require_room
 from ..interfaces.hardware import Hardware
 from ..interfaces.model import Model
 from ..interfaces.setting import Setting, Value
+from ..models.arrays import with_files
 from ..observer import Observer
 from ..registry import Registry
 from ..targets.interpreter import Interpreters
 from ..targets.target import Target, parse_target
-from ..worker import Graph, Unsupported
+from ..worker import Graph, Native, Unsupported
+from .inbox import WorkerFailure
+from .memory import MEMORY_LIMIT, parse_size
 from .options import OPTION_NAMES, Options
-from .process import WorkerFailure
 from .session import Session
 from .setup import Setup
 
 PROBES = Setting("probes", True, "at fp16 and int8, check a tensor from before the pooling too")
+COMMON_SETTINGS: tuple[Setting[Any], ...] = (PROBES, MEMORY_LIMIT)
 
 
 @dataclass(frozen=True)
 class Plan:
     setup: Setup
-    graph: Graph
-    unit: str
+    model: Model
+    form: Graph | Native
+
+    @property
+    def units_per_step(self) -> int | None:
+        batch = self.setup.case.batch
+        return 1 if self.model.counts_steps else batch and batch * self.setup.processes
+
+
+class _OperatorSweep(Model):
+    name = "operators"
+
+    def build(self, case: Case) -> Graph:
+        return Graph((), {}, {}, (), {})
 
 
 class Planner:
@@ -42,15 +54,44 @@ class Planner:
             observer.problem(problem)
         self._observer = observer
         self._interpreters = Interpreters(registry.backends.values(), observer.progress)
+        self._setups: dict[tuple[str, str, str | None], Setup] = {}
 
-    def plans(self, targets: Sequence[str], models: Sequence[str], options: Options) -> list[Plan]:
-        """Each model on each target in turn, so that rows to be compared are neighbours."""
+    def plans(self, targets: Sequence[str], models: Sequence[str], *sweep: Options) -> list[Plan]:
+        """By model, then by `sweep`, then by target, so that rows to compare are neighbours."""
         if not targets or not models:
             raise UsageError("there is nothing to measure: name a target and a model.")
-        chosen = [self._registry.models[name] for name in models]
-        setups = [self._setup(parse_target(text), options) for text in targets]
-        _check_setting_names(setups, chosen)
-        return [_plan(setup, model) for model in chosen for setup in setups]
+        chosen = [model for name in models for model in self._registry.models_named(name)]
+        return self._plans(targets, chosen, sweep)
+
+    def plans_without_model(self, targets: Sequence[str], *sweep: Options) -> list[Plan]:
+        if any(each.batch or each.inputs for each in sweep):
+            raise UsageError("the sweep picks its own shapes. --batch and --input need a --model.")
+        return self._plans(targets, [_OperatorSweep()], sweep)
+
+    def places(self, text: str) -> list[tuple[str, str]]:
+        """Each backend with each kind of device. Packages are asked only for what they imply."""
+        target, backends = parse_target(text), [*self._registry.backends.values()]
+        if not target.python:
+            backends = [self._interpreters.implied_backend(target)]
+        kinds = self._registry.hardware
+        return [(b.name, kind) for b in backends for kind in b.hardware[::-1] if kind in kinds]
+
+    def _plans(
+        self, targets: Sequence[str], chosen: Sequence[Model], sweep: Sequence[Options]
+    ) -> list[Plan]:
+        pairs = [
+            (self._setup(text, options, model.backend), model)
+            for model in chosen
+            for options in sweep
+            for text in targets
+        ]
+        _check_setting_names([setup for setup, _ in pairs], chosen)
+        return [_plan(setup, model) for setup, model in pairs]
+
+    def names_in(self, models: Sequence[str]) -> list[str]:
+        """With each group replaced by its models. Other names need not be known."""
+        groups = {name: [m.name for m in each] for name, each in self._registry.groups.items()}
+        return [each for name in models for each in groups.get(name, [name])]
 
     def settings_of(self, case: Case) -> list[Setting[Any]]:
         """Of a saved case, as far as its plugins are installed."""
@@ -66,11 +107,18 @@ class Planner:
         backend = self._registry.backends.get(case.backend)
         return backend.build_noise(case) if backend else 0.0
 
-    def _setup(self, target: Target, options: Options) -> Setup:
+    def _setup(self, text: str, options: Options, favoured: str | None) -> Setup:
+        """Remembered, since finding the default device may start a worker."""
+        key = (text, repr(options), favoured)
+        if key not in self._setups:
+            self._setups[key] = self._new_setup(parse_target(text), options, favoured)
+        return self._setups[key]
+
+    def _new_setup(self, target: Target, options: Options, favoured: str | None) -> Setup:
         options = options.updated(target.options)
         self._interpreters.validate(target)
         if options.backend is None:
-            backend = self._interpreters.implied_backend(target)
+            backend = self._interpreters.implied_backend(target, favoured)
         else:
             backend = self._registry.backends[options.backend]
         if options.device is not None:
@@ -92,9 +140,12 @@ class Planner:
         device = f"{kind}:{int(index or 0)}" if hardware.accelerator else kind
         case = Case(
             "", backend.name, device, options.precision, options.batch, options.inputs,
-            options.threads, options.seed,
+            options.threads, options.seed, train=options.train, data=options.data,
         )  # fmt: skip
-        return Setup(case, target, backend, hardware, options, self._interpreters)
+        advisories = tuple(self._registry.advisories.values())
+        return Setup(
+            case, target, backend, hardware, options, self._interpreters, advisories=advisories
+        )
 
     def _build_has_device(self, setup: Setup) -> bool:
         if not setup.hardware.accelerator:
@@ -115,7 +166,7 @@ class Planner:
 
 
 def _settings_of(*owners: Model | Backend | Hardware) -> list[Setting[Any]]:
-    return [PROBES, *(setting for owner in owners for setting in owner.settings)]
+    return [*COMMON_SETTINGS, *(setting for owner in owners for setting in owner.settings)]
 
 
 def _check_setting_names(setups: Sequence[Setup], models: Sequence[Model]) -> None:
@@ -144,22 +195,39 @@ def _plan(setup: Setup, model: Model) -> Plan:
         if setting.name in given and setting.parse(given[setting.name]) != setting.default:
             changed[setting.name] = setting.parse(given[setting.name])
     case = replace(setup.case, model=model.name, settings=changed)
+    if setup.options.largest_batch and case.data:
+        raise UsageError("an input from a file has its own batch, so there is no --batch max.")
+    if setup.options.largest_batch and case.inputs:
+        # The search replaces the first axis.
+        case = replace(case, inputs={n: (1, *shape[1:]) for n, shape in case.inputs.items()})
+    setup.backend.launcher(case)  # it may find bad usage
+    limit = parse_size(case.value(MEMORY_LIMIT))
+    return _built(replace(setup, case=case, memory_limit=limit), model)
+
+
+def at_batch(plan: Plan, batch: int) -> Plan:
+    case = plan.setup.case
+    inputs = {name: (batch, *shape[1:]) for name, shape in case.inputs.items() if shape}
+    return _built(replace(plan.setup, case=replace(case, batch=batch, inputs=inputs)), plan.model)
+
+
+def _built(setup: Setup, model: Model) -> Plan:
+    case = setup.case
     try:
-        graph = model.build(case)
+        form = model.build(case)
+        shapes = {name: form.shapes[name] for name in form.inputs or form.shapes}
+        for name in case.inputs.keys() - shapes:
+            raise unknown("input", name, shapes)
+        require_room(form.shapes)
+        if case.data and not form.inputs:
+            raise UsageError("it makes its own data. Give --input a shape, not a file.")
     except UsageError as error:
         raise UsageError(f"{model.name}: {error}") from None
-    _check_size(model, graph)
-    if case.precision not in ("fp16", "int8") or not case.value(PROBES):
-        graph = replace(graph, probes=())
-    shapes = {name: graph.shapes[name] for name in graph.inputs}
+    if case.data:
+        form = replace(form, inputs=with_files(form.inputs, case.data))
+    if isinstance(form, Graph) and not (case.precision in ("fp16", "int8") and case.value(PROBES)):
+        form = replace(form, probes=())
     batch = next((shape[0] for shape in shapes.values() if shape), None)
-    return Plan(replace(setup, case=replace(case, batch=batch, inputs=shapes)), graph, model.unit)
-
-
-def _check_size(model: Model, graph: Graph) -> None:
-    name, shape = max(graph.shapes.items(), key=lambda item: math.prod(item[1]))
-    if 4 * math.prod(shape) > psutil.virtual_memory().total:
-        raise UsageError(
-            f"{model.name}: tensor '{name}' would be {show_shape(shape)}, more than this "
-            "machine's memory. Use a smaller --batch or --input."
-        )
+    case = replace(case, batch=batch, inputs=shapes)
+    native = form if isinstance(form, Native) else None
+    return Plan(replace(setup, case=case, native=native), model, form)

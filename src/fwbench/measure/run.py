@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from ..errors import UsageError
 from ..observer import Observer
 from ..results.result import Result
 from ..results.store import ResultFile
+from ..verdicts.scaling import measure_scaling
+from .largest import measure_largest
 from .measurement import measure
 from .options import CaseOptions, Options
-from .plan import Planner
+from .plan import Plan, Planner
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -18,7 +21,7 @@ PathText = str | os.PathLike[str]
 
 
 def run(
-    model: str | Sequence[str] = "resnet50",
+    model: PathText | Sequence[PathText] = "resnet50",
     *,
     target: PathText | Sequence[PathText] = ".",
     json: PathText | None = None,
@@ -32,15 +35,23 @@ def run(
     result says why. `plugins` are used beside the installed ones.
     """
     observer = observer or Observer()
-    checked, file = Options().with_keywords(options), ResultFile(json)
-    plans = Planner(observer, plugins).plans(listed(target), listed(model), checked)
+    sweep, file = Options().sweep(options), ResultFile(json)
+    plans = Planner(observer, plugins).plans(listed(target), listed(model), *sweep)
+    if any(each.setup.options.largest_batch and each.setup.processes > 1 for each in plans):
+        raise UsageError("--batch max takes one process. Find the batch first, then add more.")
     results: list[Result] = []
     for number, plan in enumerate(plans, 1):
         observer.started(plan.setup.case, plan.setup.target.text, number, len(plans))
-        results.append(measure(plan, observer))
+        results.append(_measure(plan, observer))
         observer.finished(results[-1])
         file.write(results)
     return results
+
+
+def _measure(plan: Plan, observer: Observer) -> Result:
+    if plan.setup.options.largest_batch:
+        return measure_largest(plan, observer)
+    return (measure_scaling if plan.setup.processes > 1 else measure)(plan, observer)
 
 
 def listed(given: PathText | Sequence[PathText]) -> list[str]:

@@ -1,5 +1,6 @@
 """One live worker, taken through the phases of a case."""
 
+import math
 import platform
 import shutil
 import tempfile
@@ -8,17 +9,23 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from .. import cache
 from ..cpu.facts import processor_facts
+from ..errors import UsageError
 from ..interfaces.hardware import Monitor, Reading
 from ..observer import Observer
 from ..results.result import Timing
-from ..worker import Array, OperatorTime
+from ..verify.training import Step
+from ..worker import Array, BadInput, OperatorTime, Script
 from ..worker.files import load_arrays
 from .bundle import write_bundle
-from .process import WorkerFailure, WorkerProcess
+from .inbox import WorkerFailure
+from .memory import MemoryWatch, require_within
+from .process import WorkerProcess
+from .ranks import Ranks
 from .setup import Setup
 
 _EXIT_SECONDS = 20.0
@@ -47,11 +54,15 @@ class Session:
         self.imported = False
         self.precision: str | None = None
         self.artifact: str | None = None
+        self.parameters: int | None = None
         self.host_memory: int | None = None
         self.monitor = Monitor()
         self._observer = observer
         self._shared = shared
-        self._paused = False
+        self._paused = self._stopped = False
+        self._pace = 1.0
+        self._ranks = setup.processes
+        self._memory = MemoryWatch(None if setup.hardware.accelerator else setup.memory_limit)
         self._facts: dict[str, Any] = {}
         self._process: WorkerProcess | None = None
 
@@ -61,9 +72,14 @@ class Session:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._process:
-            self._process.kill()
+        self.stop()
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def stop(self) -> None:
+        """End the worker now. Its log and its folder stay."""
+        if self._process and not self._stopped:
+            self._stopped = True
+            self._process.kill()
 
     @property
     def log(self) -> str:
@@ -77,12 +93,14 @@ class Session:
     def starting(self) -> Iterator[None]:
         """`start`, yielding whenever the worker is busy, so that several can start at once."""
         setup = self.setup
-        backend, hardware, case = setup.backend, setup.hardware, setup.case
+        hardware, case = setup.hardware, setup.case
         python, bundle = setup.python(), self.scratch / "worker.zip"
-        write_bundle(bundle, [backend.runner, *backend.runner_needs, hardware.meter])
+        write_bundle(bundle, setup.packages)
         self._observer.progress("importing the framework")
         command = [python, bundle, self.scratch, *self._shared]
-        self._process = process = WorkerProcess(command, setup.variables(), self._event)
+        arguments = (command, setup.variables(), self._event, self._memory)
+        process = Ranks(*arguments, setup.launcher) if setup.launcher else WorkerProcess(*arguments)
+        self._process = process
         process.send(
             "open_device",
             meter=hardware.meter,
@@ -91,14 +109,17 @@ class Session:
             settings=setup.settings(),
             cache=str(cache.section("engines")),
             profiling=setup.profiling,
+            threads=case.threads,
+            seed=case.seed,
+            ranks=self._ranks,
         )
         yield
-        device = self._receive("start")
-        self.monitor = hardware.monitor(process.pid, device)
+        device = self._receive("start")[0]
+        self.monitor = hardware.monitor(process.pids, device)
         folders = setup.target.variables.get("PYTHONPATH", "").split(":")
-        process.send("import_framework", runner=backend.runner, folders=[*filter(None, folders)])
+        process.send("import_framework", runner=setup.runner, folders=[*filter(None, folders)])
         yield
-        self.phases["import"] = self._receive("import")
+        self.phases["import"] = self._receive("import")[0]
         self._facts = self._ask("facts", "facts")
         self.imported = True
         if setup.cores:
@@ -109,15 +130,22 @@ class Session:
         self._worker.pause()
         self._paused = True
 
-    def load(self, graph_folder: Path) -> None:
+    def observe(self) -> None:
+        """Look at the device. Only between rounds, so that looking cannot disturb a sample."""
+        self.monitor.observe()
+        if self.setup.memory_limit and self.setup.hardware.accelerator:
+            require_within(self.setup.memory_limit, self.monitor.reading().peak_memory)
+
+    def load(self, folder: Path) -> None:
         self._observer.progress("building")
-        self._ask("build", "load", folder=str(graph_folder))
+        self._ask("build", "load", folder=str(folder))
 
     def first_step(self) -> None:
         self._observer.progress("first step")
         reply = self._ask("first_step", "first_step")
         self.phases["first_step"], self.precision = reply["seconds"], reply["precision"]
         self.artifact, self.host_memory = reply["artifact"], reply["peak_memory"]
+        self.parameters, self._pace = reply["parameters"], reply["seconds"]
         self._facts = self._ask("facts", "facts")
 
     def outputs(self) -> Mapping[str, Array]:
@@ -125,13 +153,40 @@ class Session:
         self._ask("check", "outputs", folder=str(folder))
         return dict(load_arrays(folder))
 
+    def evaluate(self, folder: Path) -> Mapping[str, Array]:
+        """Load, and take one step."""
+        self._ask("check", "evaluate", folder=str(folder), answers=str(folder / "answers"))
+        return dict(load_arrays(folder / "answers"))
+
+    def script(self, folder: Path) -> Script:
+        source = self._ask("check", "script", folder=str(folder), answers=str(folder / "answers"))
+        return Script(source, dict(load_arrays(folder / "answers")))
+
     def sample(self, phase: str, count: int, seconds: float = 0.0, lead_in: int = 0) -> Round:
         """At least `count` steps and `seconds`, after `lead_in` steps that are not kept."""
-        reply = self._ask(phase, "sample", seconds, count=count, seconds=seconds, lead_in=lead_in)
-        self.host_memory = reply.pop("peak_memory")
+        planned = seconds
+        if self._ranks > 1:  # by their own clocks they would stop after different steps
+            count, seconds = max(count, math.ceil(seconds / self._pace)), 0.0
+        reply = self._ask(phase, "sample", planned, count=count, seconds=seconds, lead_in=lead_in)
+        self.host_memory, self._pace = reply.pop("peak_memory"), median(reply["latencies"])
+        require_within(self._memory.limit, self.host_memory)
         return Round(**reply)
 
+    def checksums(self) -> list[dict[str, int]]:
+        """Of the trainable tensors, from each rank."""
+        self._send("checksums")
+        return self._receive("check")
+
+    def training_step(self) -> Step:
+        """The loss and gradients of the last step."""
+        return Step(**self._ask("check", "training_step"))
+
+    def enable_dropout(self) -> None:
+        self._ask("check", "enable_dropout")
+
     def device_time(self, count: int, latency: float, enqueue: float) -> Timing | None:
+        if self._ranks > 1:  # a meter may take more steps on one rank than on another
+            return None
         reply = self._ask(
             "device_time", "device_time", count * latency, count=count, latency=latency,
             enqueue=enqueue,
@@ -148,7 +203,7 @@ class Session:
         """Let the worker exit by itself. All is measured by now, so a failure is only a warning."""
         allowed, started = min(self.setup.options.timeout, _EXIT_SECONDS), time.monotonic()
         try:
-            self._worker.send("close")
+            self._send("close")
             self._worker.receive(allowed)
             self._worker.wait(started + allowed - time.monotonic())
         except TimeoutError:
@@ -174,13 +229,17 @@ class Session:
         return self._process
 
     def _ask(self, phase: str, command: str, planned: float = 0.0, /, **arguments: Any) -> Any:
+        """The first rank's reply."""
+        self._send(command, **arguments)
+        return self._receive(phase, planned)[0]
+
+    def _send(self, command: str, /, **arguments: Any) -> None:
         if self._paused:
             self._worker.resume()
             self._paused = False
         self._worker.send(command, **arguments)
-        return self._receive(phase, planned)
 
-    def _receive(self, phase: str, planned: float = 0.0) -> Any:
+    def _receive(self, phase: str, planned: float = 0.0) -> list[Any]:
         """`planned` is time that the request is meant to take, and so no part of the time-out."""
         timeout, started = self.setup.options.timeout, time.monotonic()
         named = phase.replace("_", " ")
@@ -192,7 +251,10 @@ class Session:
         except WorkerFailure as failure:
             if failure.status == "unsupported":
                 raise
-            raise WorkerFailure(failure.status, f"{named}: {_one_line(str(failure))}") from None
+            message = f"{named}: {_one_line(str(failure))}"
+            raise WorkerFailure(failure.status, message, failure.fatal) from None
+        except BadInput as error:
+            raise UsageError(f"{self.setup.case.model}: {_one_line(str(error))}") from None
         finally:
             self.phases[phase] = self.phases.get(phase, 0.0) + time.monotonic() - started
 

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..interfaces.backend import Backend
+from ..interfaces.advisory import Advisory
+from ..interfaces.backend import Backend, Launcher, Witness
 from ..interfaces.case import Case
 from ..interfaces.hardware import Hardware
 from ..interfaces.setting import Value
 from ..targets.interpreter import Interpreters, inherited_variables
 from ..targets.target import Target
-from ..worker import Unsupported
+from ..worker import Native, Unsupported
 from .options import Options
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -28,6 +29,33 @@ class Setup:
     cores: tuple[int, ...] = ()
     """To pin the worker to, once it has imported the framework."""
     profiling: bool = False
+    native: Native | None = None
+    memory_limit: int | None = None
+    alone: bool = False
+    """Run in one process what the case would run in several."""
+    witness: Witness | None = None
+    """This worker gives the reference of a native model."""
+    advisories: tuple[Advisory, ...] = ()
+
+    @property
+    def runner(self) -> str:
+        if self.witness:
+            return self.witness.runner
+        return (self.case.train and self.backend.trainer) or self.backend.runner
+
+    @property
+    def packages(self) -> list[str]:
+        """To copy to the target."""
+        of_model = self.native.packages if self.native else ()
+        return [self.runner, *self.backend.runner_needs, self.hardware.meter, *of_model]
+
+    @property
+    def launcher(self) -> Launcher | None:
+        return None if self.alone else self.backend.launcher(self.case)
+
+    @property
+    def processes(self) -> int:
+        return self.launcher.processes if self.launcher else 1
 
     def require_support(self) -> None:
         """Raises `Unsupported` with all that is known to be missing, and installs nothing."""
@@ -38,6 +66,12 @@ class Setup:
         ):
             if asked not in offered:
                 raise Unsupported(f"{backend.name} has no {asked}; it has {', '.join(offered)}.")
+        if case.train and not backend.trainer:
+            raise Unsupported(f"{backend.name} cannot train.")
+        if self.native and self.native.kind not in backend.native_kinds:
+            raise Unsupported(f"{case.model} is a {self.native.kind}; {backend.name} loads none.")
+        if self.native and case.precision == "int8":
+            raise Unsupported("int8 needs a built-in model or an ONNX file.")
         missing = []
         for needed in (self.hardware.devices, *([self.python] if self.target.python else [])):
             try:
@@ -52,13 +86,15 @@ class Setup:
 
     def settings(self) -> dict[str, Value]:
         """The backend's and the hardware's, with defaults filled in."""
-        return {
+        own = {
             s.name: self.case.value(s) for s in (*self.backend.settings, *self.hardware.settings)
         }
+        return {**own, **(self.witness.settings if self.witness else {})}
 
     def variables(self) -> dict[str, str]:
         """The worker's whole environment. The target's own overrides have the last word."""
         merged = {**inherited_variables(self.target), **self._derived(), **self.target.variables}
+        merged |= self.witness.variables if self.witness else {}
         return {name: value for name, value in merged.items() if value is not None}
 
     def conflicts(self) -> list[str]:

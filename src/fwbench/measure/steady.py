@@ -34,7 +34,7 @@ def measure_steady(session: Session, progress: Callable[[str], None]) -> Steady:
     options, round_seconds = session.setup.options, _round_seconds(session)
     progress("warming up")
     warmup_steps, warmup_ended, pace = _warm_up(session)
-    session.monitor.observe()
+    session.observe()
     latencies: list[float] = []
     enqueues: list[float] = []
     spent = cpu_spent = 0.0
@@ -49,7 +49,7 @@ def measure_steady(session: Session, progress: Callable[[str], None]) -> Steady:
         else:
             count, seconds = _chunk(options.iterations - len(latencies), pace), 0
         taken = session.sample("sampling", count, seconds, lead_in)
-        session.monitor.observe()
+        session.observe()
         latencies += taken.latencies
         enqueues += taken.enqueues
         spent += taken.seconds

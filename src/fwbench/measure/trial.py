@@ -6,16 +6,25 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ..errors import UsageError
+from ..interfaces.file_model import FileModel
+from ..interfaces.hardware import Reading
 from ..observer import Observer
-from ..results.result import Accuracy, Result, Status
+from ..results.result import Accuracy, Result, Status, Training
 from ..verify.accuracy import check, describe_failure
-from ..worker import Array, Unsupported
+from ..verify.advisories import warnings_for
+from ..verify.training import not_finite, not_training, unreached
+from ..worker import Array, Graph, Unsupported
+from .inbox import WorkerFailure
+from .memory import says_out_of_memory
 from .plan import Plan
-from .process import WorkerFailure
 from .session import Session
 from .steady import Steady
-from .workload import Workload
+from .workload import Workload, task_of
+
+_FIRST_TRAINING_STEPS = 3
 
 
 class Trial:
@@ -25,6 +34,7 @@ class Trial:
         self.status: Status = "ok"
         self.message = self._log = ""
         self._accuracy: Accuracy | None = None
+        self._training: Training | None = None
 
     @contextmanager
     def catching(self) -> Iterator[None]:
@@ -44,21 +54,44 @@ class Trial:
 
     def begin(self, workload: Workload) -> Mapping[str, Array]:
         """Build, take the first step and check it. Gives its outputs."""
-        self._workload = workload
-        self.session.load(workload.folder)
+        try:
+            self.session.load(workload.folder)
+        except WorkerFailure as failure:
+            if failure.status == "unsupported" and isinstance(self.plan.model, FileModel):
+                raise Unsupported(f"{self.plan.model.path}: {failure}") from None
+            raise
+        training = self.plan.setup.case.train
+        before = self.session.checksums()[0] if training else {}
         self.session.first_step()
-        return self._check("after the first step")
+        self._reference = workload.reference(self.plan.setup, self.session.environment(Reading()))
+        outputs = self._check("after the first step")
+        if training:
+            self._begin_training(before)
+        return outputs
 
     def finish(self) -> None:
-        self._check("after the last step")
-        if weakness := self._workload.reference.weakness:
+        if self._training:  # the reference holds only until the weights move
+            last = self.session.training_step()
+            _require_no(not_finite(last, "after the last step"))
+            self._training = replace(self._training, last_loss=last.loss)
+        else:
+            self._check("after the last step")
+        weakness = self._reference.weakness
+        tensors = self._accuracy.tensors if self._accuracy and self.plan.setup.native else ()
+        if tensors and not any(each.rel_l2 for each in tensors):
+            weakness = f"{self._reference.name} gives the very same bits, and may share kernels."
+        if weakness is not None:
             self._accuracy = None
-            self.session.warnings.append(f"unchecked: {weakness}")
+            self.session.warnings += [f"unchecked: {weakness}"] if weakness else []
 
     def result(self, steady: Steady | None) -> Result:
         plan, session = self.plan, self.session
         case, reading = plan.setup.case, session.monitor.reading()
-        warnings = list(session.warnings)
+        environment = session.environment(reading)
+        warnings = [
+            *session.warnings,
+            *warnings_for(plan.setup.advisories, case, plan.form, environment),
+        ]
         if session.precision not in (None, case.precision):
             warnings.append(
                 f"{case.precision} was asked for, but {session.precision} is in effect. "
@@ -69,15 +102,18 @@ class Trial:
             plan.setup.target.text,
             self.status,
             self.message,
-            plan.graph.parameters,
-            plan.unit,
+            plan.form.parameters if isinstance(plan.form, Graph) else session.parameters,
+            plan.model.unit,
             accuracy=self._accuracy if self.status in ("ok", "wrong") else None,
             precision_in_effect=session.precision,
             phases=dict(session.phases),
             warnings=tuple(warnings),
-            notes=tuple(session.notes),
+            notes=(*plan.model.notes, *session.notes),
             log=self._log,
-            environment=session.environment(reading),
+            environment=environment,
+            units_per_step=plan.units_per_step,
+            out_of_memory=self.status == "crashed" and says_out_of_memory(self._last_words()),
+            training=self._training,
         )
         if steady is None or self.status != "ok":
             return result
@@ -93,13 +129,48 @@ class Trial:
             environment={**result.environment, "cores_busy": round(steady.cores_busy, 2)},
         )
 
+    def _last_words(self) -> str:
+        """A worker that died raised nothing, so its log has the cause."""
+        silent = "the worker " in self.message
+        return self.message + (self._log.split("Fatal Python error")[0][-500:] if silent else "")
+
+    def _begin_training(self, before: Mapping[str, int]) -> None:
+        session, steps = self.session, []
+        for number in range(1, _FIRST_TRAINING_STEPS + 1):
+            if number > 1:
+                session.sample("check", 1)
+            steps.append(session.training_step())
+            _require_no(not_finite(steps[-1], f"in step {number}"))
+        self._training = Training(
+            task_of(self.plan),
+            tuple(each.loss for each in steps),
+            tuple(each.gradient_norm for each in steps),
+            steps[0].gradient_norms,
+        )
+        if isinstance(self.plan.model, FileModel):  # a user's model may rightly have dead parts
+            session.warnings += filter(None, [unreached(steps)])
+        else:
+            _require_no(unreached(steps))
+        _require_no(not_training(steps, before, session.checksums()))
+        session.enable_dropout()
+
     def _check(self, when: str) -> Mapping[str, Array]:
-        session, outputs = self.session, self.session.outputs()
+        session, outputs, reference = self.session, self.session.outputs(), self._reference
+        if not reference.usable:
+            broken = [name for name, each in outputs.items() if not np.isfinite(each).all()]
+            if broken and not reference.values:
+                session.warnings.append(f"{when}, output '{broken[0]}' holds NaN or infinity.")
+            return outputs
         assert session.precision is not None
         tolerance = session.setup.options.tolerance
-        accuracy = check(outputs, self._workload.reference, session.precision, tolerance)
+        accuracy = check(outputs, reference, session.precision, tolerance)
         if not (self._accuracy and accuracy.passed and accuracy.rel_l2 < self._accuracy.rel_l2):
             self._accuracy = accuracy
         if not accuracy.passed:
             raise WorkerFailure("wrong", describe_failure(accuracy, when))
         return outputs
+
+
+def _require_no(fault: str | None) -> None:
+    if fault:
+        raise WorkerFailure("wrong", fault)

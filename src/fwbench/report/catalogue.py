@@ -7,7 +7,7 @@ from rich.console import Console
 
 from ..interfaces.hardware import Hardware
 from ..interfaces.setting import Setting
-from ..measure.plan import PROBES
+from ..measure.plan import COMMON_SETTINGS
 from ..registry import Registry
 from ..worker import Unsupported
 from .text import plain, print_table
@@ -27,6 +27,10 @@ def print_catalogue(console: Console, registry: Registry) -> None:
         ((each.name, each.description, _defaults(each.settings)) for each in models),
     )
     section(
+        ("group", "models"),
+        ((name, " ".join(m.name for m in group)) for name, group in registry.groups.items()),
+    )
+    section(
         ("backend", "what", "devices", "precisions"),
         ((b.name, b.description, " ".join(b.hardware), " ".join(b.precisions)) for b in backends),
     )
@@ -34,7 +38,7 @@ def print_catalogue(console: Console, registry: Registry) -> None:
     of_models = {setting.name: setting for model in models for setting in model.settings}
     owned = [
         *(("models", name, setting) for name, setting in of_models.items()),
-        ("any case", _defaults([PROBES]), PROBES),
+        *(("any case", _defaults([setting]), setting) for setting in COMMON_SETTINGS),
         *((b.name, _defaults([setting]), setting) for b in backends for setting in b.settings),
         *((h.name, _defaults([setting]), setting) for h in hardware for setting in h.settings),
     ]

@@ -6,17 +6,14 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from ..graph.builder import show_shape
-from ..results.result import START_UP_PHASES, Result
+from ..interfaces.case import show_shape
+from ..results.result import Result
+from .checks import print_faults
+from .method import method_lines
 from .text import plain, print_indented, print_table
 from .units import duration, rate, size
 
 _COLOURS = {"ok": "green", "wrong": "bold red", "unsupported": "yellow"}
-_ENDINGS = {
-    "converged": "until the median was steady",
-    "budget": "until the budget ended",
-    "fixed": "as asked",
-}
 _LOG_LINES = 6
 
 
@@ -24,7 +21,9 @@ def print_results(console: Console, results: Sequence[Result]) -> None:
     labels = [_labels(result) for result in results]
     varying = [key for key in labels[0] if len({each[key] for each in labels}) > 1]
     named = ["model", *(key for key in varying if key != "model")]
-    if "input" in named and len({(each["model"], each["input"]) for each in labels}) == len(
+    if any(result.batch_search for result in results):
+        named = list(dict.fromkeys([*named, "input"]))
+    elif "input" in named and len({(each["model"], each["input"]) for each in labels}) == len(
         {each["model"] for each in labels}
     ):
         named.remove("input")  # each model has its own, which the lines below give
@@ -38,11 +37,14 @@ def print_results(console: Console, results: Sequence[Result]) -> None:
         for each, result in zip(labels, results, strict=True)
     ]
     _print_rows(console, rows, len(named))
+    if "backend" in named and any(result.latency for result in results):
+        _print_side_by_side(console, labels, results, named)
     for each, result in zip(labels, results, strict=True):
         console.print()
         console.print(plain(" ".join(filter(None, (each[key] for key in named))), "bold"))
         for line in _details(result):
             print_indented(console, line)
+        print_faults(console, result)
     if any(result.latency for result in results):
         legend = "spread: half the gap between the quartiles of the steps, within one process."
         console.print(plain("\n" + legend, "dim"))
@@ -68,6 +70,26 @@ def _print_rows(console: Console, rows: list[dict[str, str]], labels: int) -> No
             console.print()
 
 
+def _print_side_by_side(
+    console: Console, labels: list[dict[str, str]], results: Sequence[Result], named: list[str]
+) -> None:
+    """Each backend's median in a column. What comes with the backend tells no row apart."""
+    backends = list(dict.fromkeys(each["backend"] for each in labels))
+    keys = [
+        key
+        for key in named
+        if key == "model" or len({(e["backend"], e[key]) for e in labels}) > len(backends)
+    ]
+    cells: dict[tuple[str, ...], dict[str, str]] = {}
+    for each, result in zip(labels, results, strict=True):
+        figure = duration(result.latency.median) if result.latency else result.status
+        cells.setdefault(tuple(each[key] for key in keys), {})[each["backend"]] = figure
+    rows = ([*row, *(found.get(name, "-") for name in backends)] for row, found in cells.items())
+    console.print()
+    print_table(console, [*keys, *backends], ([*map(plain, row)] for row in rows), len(keys))
+    console.print(plain("Timed one after another. For a verdict, use fwbench compare.", "dim"))
+
+
 def _labels(result: Result) -> dict[str, str]:
     case = result.case
     return {
@@ -76,7 +98,9 @@ def _labels(result: Result) -> dict[str, str]:
         "backend": case.backend,
         "device": case.device,
         "precision": case.precision,
+        "mode": "train" if case.train else "",
         "input": " ".join(map(show_shape, case.inputs.values())),
+        "data": " ".join(dict.fromkeys(case.data.values())),
         "threads": str(case.threads or ""),
         "seed": str(case.seed or ""),
         "settings": " ".join(f"{key}={str(value).lower()}" for key, value in case.settings.items()),
@@ -88,13 +112,14 @@ def _figures(result: Result) -> dict[str, str]:
     if accuracy:
         error = f"{accuracy.rel_l2:.1e}" if math.isfinite(accuracy.rel_l2) else ""
     else:
-        error = "unchecked" if result.status == "ok" else ""
+        error = "unchecked" if result.status == "ok" and not result.sweep else ""
     return {
         "status": result.status,
         "median": duration(latency.median) if latency else "",
         "spread": f"{latency.spread:.1%}" if latency and len(latency.samples) > 2 else "",
         "tail": f"{duration(latency.tail[1])} {latency.tail[0]}" if latency else "",
         "throughput": rate(throughput, result.unit) if throughput else "",
+        "scaling": f"{result.scaling.efficiency:.0%}" if result.scaling else "",
         "device time": duration(result.device_time.median) if result.device_time else "",
         "host memory": size(result.host_memory) if result.host_memory else "",
         "device memory": size(result.device_memory) if result.device_memory else "",
@@ -105,7 +130,7 @@ def _figures(result: Result) -> dict[str, str]:
 def _details(result: Result) -> Iterator[Text]:
     if result.message:
         yield plain(f"{result.status}: {result.message}", _COLOURS.get(result.status, "red"))
-    for line in (*_method(result), *result.notes):
+    for line in (*method_lines(result), *result.notes):
         yield plain(line, "dim")
     for warning in result.warnings:
         yield plain(f"warning: {warning}", "yellow")
@@ -118,36 +143,3 @@ def _details(result: Result) -> Iterator[Text]:
 def _last_words(log: str) -> list[str]:
     """Up to the fault handler's dump of Python's stack, which the JSON keeps."""
     return log.split("Fatal Python error")[0].strip().splitlines()[-_LOG_LINES:]
-
-
-def _method(result: Result) -> Iterator[str]:
-    build, device = (result.environment.get(key, {}) for key in ("build", "device"))
-    if "framework" in build:
-        shapes = " ".join(map(show_shape, result.case.inputs.values()))
-        where = device.get("model", result.case.device)
-        yield f"{build['framework']} {build.get('version', '')} on {where}, input {shapes}"
-    if result.latency and result.sampling:
-        yield ", ".join(
-            f"{key.replace('_', ' ')} {duration(result.phases[key])}" for key in START_UP_PHASES
-        )
-        yield (
-            f"{len(result.latency.samples):,} steps {_ENDINGS[result.sampling.ended]}, "
-            f"after {result.sampling.warmup_steps:,} to warm up"
-        )
-    if result.device_time:
-        yield f"device time: {result.device_time.method}"
-    if result.accuracy and result.accuracy.passed:
-        accuracy = result.accuracy
-        line = f"error: relative L2 against {accuracy.reference}"
-        if accuracy.from_fp32 is None:
-            yield f"{line}, limit {accuracy.worst.tolerance:.1e}"
-        else:
-            yield (
-                f"{line} on the quantised graph, limit {accuracy.worst.tolerance:.1e}; "
-                f"{accuracy.from_fp32:.1e} from fp32"
-            )
-        for probe in (each for each in accuracy.tensors if each.probe):
-            yield (
-                f"the step also writes out '{probe.name}' to be checked: error {probe.rel_l2:.1e}, "
-                f"limit {probe.tolerance:.1e}"
-            )

@@ -19,6 +19,8 @@ def exit_code(outcome: Iterable[Result] | Iterable[Comparison] | Bisection) -> i
 
 def _code(outcome: Result | Comparison) -> int:
     if isinstance(outcome, Result):
+        if outcome.status == "ok" and not (outcome.latency or outcome.was_checked):
+            return NOT_MEASURED
         return {"ok": NOTHING_FOUND, "wrong": FINDING}.get(outcome.status, NOT_MEASURED)
     if outcome.verdict in ("slower", "wrong") or outcome.newly_failing:
         return FINDING

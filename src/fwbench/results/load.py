@@ -2,16 +2,17 @@
 
 import json
 import math
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import UsageError
 from ..interfaces.case import Case
-from .result import Accuracy, Result, Sampling, TensorError, Timing
+from .fault import Fault, Sweep
+from .result import Accuracy, BatchSearch, Result, Sampling, Scaling, TensorError, Timing, Training
 from .store import SCHEMA
 
-_T = TypeVar("_T", Case, Sampling, TensorError)
+_T = TypeVar("_T", BatchSearch, Case, Fault, Sweep, Sampling, Scaling, TensorError, Training)
 
 
 def load_results(path: str | Path) -> list[Result]:
@@ -44,18 +45,19 @@ def _number(text: str) -> float:
 
 def _made(kind: type[_T], saved: dict[str, Any]) -> _T:
     """Fields that a user or a later release added are passed over."""
-    return kind(**{each.name: saved[each.name] for each in fields(kind)})
+    names = (each.name for each in fields(kind) if each.name in saved or each.default is MISSING)
+    return kind(**{name: saved[name] for name in names})
 
 
 def _result(saved: dict[str, Any]) -> Result:
     case, accuracy = saved["case"], saved["accuracy"]
     if saved["status"] not in ("ok", "wrong", "unsupported", "crashed", "timeout"):
         raise ValueError(f"{saved['status']!r} is not a status")
-    if saved["status"] == "ok" and not saved["latency"]:
-        raise ValueError("a result is ok but has no latency")
+    if saved["sampling"] and not saved["latency"]:
+        raise ValueError("a result was sampled but has no latency")
     inputs = {name: tuple(shape) for name, shape in case["inputs"].items()}
     return Result(
-        _made(Case, {**case, "inputs": inputs, "settings": dict(case["settings"])}),
+        _made(Case, {"data": {}, **case, "inputs": inputs, "settings": dict(case["settings"])}),
         saved["target"],
         saved["status"],
         saved["message"],
@@ -74,7 +76,27 @@ def _result(saved: dict[str, Any]) -> Result:
         notes=tuple(saved["notes"]),
         log=saved["log"],
         environment=dict(saved["environment"]),
+        units_per_step=saved.get("units_per_step", case["batch"]),
+        out_of_memory=saved.get("out_of_memory", False),
+        training=_training(saved.get("training")),
+        scaling=saved.get("scaling") and _made(Scaling, saved["scaling"]),
+        batch_search=saved.get("batch_search") and _made(BatchSearch, saved["batch_search"]),
+        faults=tuple(
+            _made(Fault, {**each, "shapes": tuple(map(tuple, each["shapes"]))})
+            for each in saved.get("faults", ())
+        ),
+        sweep=saved.get("sweep") and _made(Sweep, saved["sweep"]),
     )
+
+
+def _training(saved: dict[str, Any] | None) -> Training | None:
+    if saved is None:
+        return None
+    figures = {key: tuple(map(float, saved[key])) for key in ("losses", "gradient_norms")}
+    if not all(figures.values()):
+        raise ValueError("a training run has no first step")
+    first = {name: float(norm) for name, norm in saved["first_gradients"].items()}
+    return _made(Training, {**saved, **figures, "first_gradients": first})
 
 
 def _timing(saved: dict[str, Any] | None) -> Timing | None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..interfaces.case import Case
+from .fault import Fault, Sweep
 
 Status = Literal["ok", "wrong", "unsupported", "crashed", "timeout"]
 START_UP_PHASES = ("import", "build", "first_step")
@@ -89,8 +90,38 @@ class Accuracy:
 
 
 @dataclass(frozen=True)
+class Training:
+    """The first steps, taken without dropout so that builds can be compared."""
+
+    task: str
+    """A digest of the model, its data and the number of processes."""
+    losses: tuple[float, ...]
+    gradient_norms: tuple[float, ...]
+    first_gradients: Mapping[str, float] = field(repr=False)
+    """Each trainable tensor's gradient norm in the first step."""
+    last_loss: float | None = None
+    """After all timed steps."""
+
+
+@dataclass(frozen=True)
+class Scaling:
+    processes: int
+    efficiency: float
+    """One process's latency over that of all together, each with the same batch."""
+    single_latency: float
+
+
+@dataclass(frozen=True)
+class BatchSearch:
+    """The result's own batch is the largest that fits."""
+
+    too_large: int
+    memory_limit: int | None
+
+
+@dataclass(frozen=True)
 class Result:
-    """It holds steady-state times only when its status is `ok`."""
+    """It holds steady-state times only when its status is `ok`, and never from `check`."""
 
     case: Case
     target: str
@@ -113,6 +144,18 @@ class Result:
     log: str = ""
     """The end of what a failed worker printed."""
     environment: Mapping[str, Any] = field(default_factory=dict)
+    units_per_step: int | None = None
+    out_of_memory: bool = False
+    """That is why it crashed."""
+    training: Training | None = None
+    scaling: Scaling | None = None
+    batch_search: BatchSearch | None = None
+    faults: tuple[Fault, ...] = ()
+    sweep: Sweep | None = None
+
+    @property
+    def was_checked(self) -> bool:
+        return bool(self.accuracy or self.training or self.sweep)
 
     @property
     def start_up(self) -> float | None:
@@ -123,6 +166,6 @@ class Result:
     @property
     def throughput(self) -> float | None:
         """In `unit` a second, at the median latency."""
-        if self.latency is None or self.case.batch is None:
+        if self.latency is None or self.units_per_step is None:
             return None
-        return self.case.batch / self.latency.median
+        return self.units_per_step / self.latency.median

@@ -73,8 +73,11 @@ class Interpreters:
             variables = {**inherited_variables(target), **target.variables}
             self._modules[target.text] = _survey(target.python, variables, wanted | {"numpy"})
 
-    def implied_backend(self, target: Target) -> Backend:
+    def implied_backend(self, target: Target, favoured: str | None = None) -> Backend:
+        """`favoured` is the model's choice, for where the target implies several or none."""
         implied = [backend for backend in self._backends if self._implies(target, backend)]
+        if len(implied) != 1:
+            implied = [backend for backend in self._backends if backend.name == favoured] or implied
         if len(implied) == 1:
             return implied[0]
         names = ", ".join(backend.name for backend in implied or self._backends)

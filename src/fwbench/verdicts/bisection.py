@@ -26,7 +26,7 @@ def bisect(
     good: str,
     bad: str,
     *,
-    model: str | Sequence[str] = "resnet50",
+    model: PathText | Sequence[PathText] = "resnet50",
     threshold: float | str = 0.02,
     every_release: bool = False,
     json: PathText | None = None,
@@ -40,9 +40,9 @@ def bisect(
     """
     observer = observer or Observer()
     models, limit, file = listed(model), parse_threshold(threshold), ResultFile(json)
-    if len(models) != 1:
+    checked, planner = DEFAULTS.only(options, "bisect"), Planner(observer, plugins)
+    if len(planner.names_in(models)) != 1:
         raise UsageError("bisect takes one --model: two may have gone bad in different releases.")
-    checked, planner = DEFAULTS.with_keywords(options), Planner(observer, plugins)
     observer.progress("listing releases")
     targets = releases_between(good, bad)
     plans = dict(zip(targets, planner.plans(list(targets.values()), models, checked), strict=True))

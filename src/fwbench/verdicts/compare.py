@@ -28,7 +28,7 @@ def compare(
     base: PathText,
     head: PathText,
     *more: PathText,
-    model: str | Sequence[str] | None = None,
+    model: PathText | Sequence[PathText] | None = None,
     threshold: float | str = 0.02,
     explain: bool = False,
     json: PathText | None = None,
@@ -50,7 +50,10 @@ def compare(
     if saved:
         found = _with_saved(sides, saved, models, limit, explain, options, planner, observer)
     else:
-        plans = planner.plans(sides, models or ["resnet50"], DEFAULTS.with_keywords(options))
+        sweep = DEFAULTS.sweep(options)
+        if any(each.largest_batch for each in sweep):
+            raise UsageError("the sides need the same batch. Find it with fwbench run --batch max.")
+        plans = planner.plans(sides, models or ["resnet50"], *sweep)
         found = _live(plans, len(sides), limit, explain, observer)
     comparisons = []
     for comparison in found:
@@ -95,8 +98,8 @@ def _with_saved(
     planner: Planner,
     observer: Observer,
 ) -> Iterator[Comparison]:
-    first, checked = next(iter(saved.values())), DEFAULTS.with_keywords(options)
-    cases = first.cases(models, options, planner.settings_of)
+    first, checked = next(iter(saved.values())), DEFAULTS.only(options, "a saved side")
+    cases = first.cases(planner.names_in(models), options, planner.settings_of)
     rule = Rule(threshold, ERROR_RATE / (len(cases) * (len(sides) - 1)))
     planned: list[list[Result | Plan]] = [
         [

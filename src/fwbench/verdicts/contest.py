@@ -31,11 +31,15 @@ class _NoRoom(Exception):
 
 
 class Contest:
-    def __init__(self, observer: Observer, budget: float, together: bool = True) -> None:
+    def __init__(
+        self, observer: Observer, budget: float, together: bool = True, set_seconds: float = 0
+    ) -> None:
+        """`set_seconds` is how long each set samples, if not the usual."""
         self.together = together
         """Turns false, for good, once the workers are found not to fit in memory at once."""
         self._observer = observer
         self._budget = budget
+        self._set_seconds = set_seconds
         self._order = random.Random()
         self._workloads: dict[str, Workload] = {}
         self._began: float | None = None
@@ -118,6 +122,7 @@ class Contest:
     def _sample(self, trials: list[Trial]) -> dict[Trial, Turns]:
         start_up = sum(trial.session.phases.get(name, 0) for trial in trials for name in _START_UP)
         seconds = min(max(_LEAST_SET_SECONDS, _SAMPLING_TO_START_UP * start_up), self._budget / 10)
+        seconds = self._set_seconds or seconds
         self._observer.progress(f"taking turns: set {self._sets}")
         taking = TurnTaking(trials, self._order)
         taking.warm_up(seconds)
@@ -130,7 +135,7 @@ class Contest:
 
     def _wind_up(self, side: Side, trial: Trial, turns: Turns) -> None:
         session, device_time = trial.session, None
-        session.monitor.observe()
+        session.observe()
         if side.plan.setup.profiling:
             side.profiles.append(session.stop_profile(turns.all_steps))
         else:
@@ -143,11 +148,18 @@ class Contest:
 
     def _workload(self, side: Side) -> Workload:
         """Sides that compute the same share the very files."""
-        graph, case = side.plan.graph, side.plan.setup.case
-        key = repr((case.precision == "int8", case.seed, dict(case.settings), graph.structure()))
+        form, case = side.plan.form, side.plan.setup.case
+        variant = (
+            case.precision == "int8",
+            case.train,
+            case.seed,
+            dict(case.settings),
+            dict(case.data),
+        )
+        key = repr((variant, form.structure()))
         if key not in self._workloads:
             folder = self._folder / str(len(self._workloads))
-            self._workloads[key] = Workload(graph, case.precision, folder, self._observer.progress)
+            self._workloads[key] = Workload(side.plan, folder, self._observer)
         return self._workloads[key]
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..graph.builder import show_shape
+from ..interfaces.case import show_shape
 from ..results.result import Result
 
 _OF_THE_CARD = ("model", "driver", "capability", "memory")
@@ -41,6 +41,7 @@ def _facts(result: Result) -> dict[str, Any]:
         "backend": case.backend,
         "device": case.device,
         "precision": result.precision_in_effect or case.precision,
+        "train": case.train,
         "threads": case.threads,
         "seed": case.seed,
         **{f"input {name}": show_shape(shape) for name, shape in case.inputs.items()},

@@ -8,7 +8,7 @@ from ..measure.plan import Plan
 from ..observer import Observer
 from ..results.comparison import Comparison
 from ..results.result import Result
-from ..verify.accuracy import relative_error
+from .agreement import disagreement, outputs_moved
 from .contest import Contest
 from .differences import differences
 from .room import shared_cores
@@ -45,8 +45,10 @@ def compare_paired(plans: Sequence[Plan], rule: Rule, observer: Observer) -> lis
     return [_comparison(base, base_result, head, rule, contest.together) for head in heads]
 
 
-def without_speed(base: Result, head: Result) -> Comparison | None:
-    """The comparison, if a side has no valid time."""
+def without_speed(
+    base: Result, head: Result, moved: float | None = None, tolerance: float | None = None
+) -> Comparison | None:
+    """The comparison, if a side has no valid time. `moved` is the distance between the outputs."""
     found = differences(base, head) if all("build" in e.environment for e in (base, head)) else {}
     if base.status != "ok":
         message = f"base is {base.status}, so there is nothing to compare with: {base.message}"
@@ -56,6 +58,8 @@ def without_speed(base: Result, head: Result) -> Comparison | None:
         message = f"head is unsupported: {head.message}"
     elif head.status != "ok":
         message = f"worked before, fails now ({head.status}): {head.message}"
+    elif fault := disagreement(base, head, moved, tolerance):
+        return Comparison(base, head, "wrong", fault, outputs_moved=moved, differences=found)
     else:
         return None
     return Comparison(base, head, "failed", message, differences=found)
@@ -69,7 +73,7 @@ def _build_noise(base: Side, head: Side) -> float:
 
 
 def _worth_more(base: Side, head: Side, rule: Rule) -> bool:
-    if not head.figures:
+    if not head.figures or (len(head.figures) == 1 and _failed(base, base.result(), head)):
         return False
     estimate, noise = paired(head.figures, rule.error_rate), _build_noise(base, head)
     if estimate.widened(noise).verdict(rule.threshold) != "inconclusive":
@@ -81,12 +85,20 @@ def _inside(estimate: Estimate, noise: float) -> bool:
     return abs(estimate.centre) + estimate.margin < math.log1p(noise)
 
 
+def _failed(base: Side, base_result: Result, head: Side) -> Comparison | None:
+    # A native model's reference comes from the same build, and may be wrong in the same way.
+    result = head.result()
+    needs_base = head.plan.setup.native or result.accuracy is None
+    moved = outputs_moved(base, head) if needs_base and base.outputs and head.outputs else None
+    return without_speed(base_result, result, moved, head.plan.setup.options.tolerance)
+
+
 def _comparison(
     base: Side, base_result: Result, head: Side, rule: Rule, together: bool
 ) -> Comparison:
-    head_result = head.result()
-    if failed := without_speed(base_result, head_result):
+    if failed := _failed(base, base_result, head):
         return replace(failed, threshold=rule.threshold)
+    head_result = head.result()
     measured, noise = paired(head.figures, rule.error_rate), _build_noise(base, head)
     estimate = measured.widened(noise)
     verdict = estimate.verdict(rule.threshold)
@@ -105,7 +117,7 @@ def _comparison(
         rule.threshold,
         "paired" if together else "alternating",
         tuple(map(math.exp, head.figures)),
-        _outputs_moved(base, head),
+        outputs_moved(base, head),
         differences(base_result, head_result),
         warnings=tuple(warnings),
     )
@@ -129,10 +141,3 @@ def _advice(estimate: Estimate, sets: int, noise: float, rule: Rule) -> str:
     if more > 50:
         return "the ratio is too near the threshold for this machine's noise. Move --threshold."
     return f"about {math.ceil(more)} times the --budget would settle it, or a quieter machine."
-
-
-def _outputs_moved(base: Side, head: Side) -> float | None:
-    ours, theirs = base.plan, head.plan
-    if ours.setup.case.seed != theirs.setup.case.seed or ours.graph.shapes != theirs.graph.shapes:
-        return None
-    return max(relative_error(head.outputs[n], base.outputs[n]) for n in ours.graph.outputs)

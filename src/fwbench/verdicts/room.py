@@ -3,11 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
-import psutil
-
+from ..measure.memory import available_memory
 from ..measure.plan import Plan
 from ..measure.trial import Trial
 
@@ -22,7 +19,9 @@ def shared_cores(plans: Sequence[Plan]) -> tuple[int, ...]:
     threads = [setup.variables().get("OMP_NUM_THREADS", "") for setup in setups]
     if any(setup.hardware.accelerator or not setup.case.threads for setup in setups):
         return ()
-    return last_cores(max(map(int, threads))) if all(map(str.isdecimal, threads)) else ()
+    if not all(map(str.isdecimal, threads)):
+        return ()
+    return last_cores(max(int(n) * s.processes for n, s in zip(threads, setups, strict=True)))
 
 
 def last_cores(count: int) -> tuple[int, ...]:
@@ -39,15 +38,6 @@ def can_start_at_once(plans: Sequence[Plan]) -> bool:
 
 def has_room_for(memory: int) -> bool:
     return available_memory() > _HEADROOM * memory
-
-
-def available_memory() -> int:
-    available: int = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # no control group, or no limit on it
-        group = Path("/sys/fs/cgroup")
-        counts = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
-        available = min(available, int((group / "memory.max").read_text()) - int(counts["anon"]))
-    return available
 
 
 def may_have_lacked_memory(trial: Trial) -> bool:

@@ -46,6 +46,8 @@ class SavedSide:
     def load(cls, text: str) -> "SavedSide":
         path, _, target = text.partition(",target=")
         results = load_results(path)
+        if any(each.status == "ok" and not each.latency for each in results):
+            raise UsageError(f"{path} holds a result with no latency. Save one with fwbench run.")
         targets = list(dict.fromkeys(each.target for each in results))
         if target and target not in targets:
             raise unknown(f"target in {path}", target, targets)
@@ -85,10 +87,11 @@ def options_for(case: Case, options: Options) -> Options:
         options,
         **{
             name: getattr(case, name)
-            for name in ("backend", "device", "precision", "threads", "seed")
+            for name in ("backend", "device", "precision", "threads", "seed", "train")
         },
         batch=None,
         inputs=case.inputs,
+        data=case.data,
         settings={**case.settings, **options.settings},
     )
 
@@ -136,8 +139,8 @@ def _has_setting(case: Case, name: str, value: object, known: Known) -> bool:
 
 
 def _fits(case: Case, given: CaseOptions, known: Known) -> bool:
-    asked = Options().with_keywords(given)
-    names = ("backend", "precision", "batch", "threads", "seed")
+    asked = Options().only(given, "a saved side")
+    names = ("backend", "precision", "batch", "threads", "seed", "train")
     return (
         all(getattr(case, n) == getattr(asked, n) for n in names if given.get(n) is not None)
         and asked.device in (None, case.device, case.hardware)

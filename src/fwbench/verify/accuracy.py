@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..graph.builder import show_shape
+from ..interfaces.case import show_shape
 from ..results.result import Accuracy, TensorError
 from ..worker import Array
 
@@ -25,10 +25,22 @@ class Reference:
     unquantized: Mapping[str, Array] | None = None
     """For int8: the same tensors from the fp32 graph."""
 
+    @classmethod
+    def lacking(cls, reason: str) -> "Reference":
+        return cls(reason, {})
+
+    @property
+    def usable(self) -> bool:
+        return bool(self.values) and all(np.isfinite(each).all() for each in self.values.values())
+
     @property
     def weakness(self) -> str | None:
         """Why agreeing with it would prove nothing, if so."""
-        if all(each.size > 1 and each.min() == each.max() for each in self.values.values()):
+        if not self.values:
+            return self.name
+        if not self.usable:
+            return "the reference holds NaN or infinity. Try a real --input."
+        if all(map(_is_constant, self.values.values())):
             return "a constant output could not be wrong."
         if not all(self._noise(name) <= _INT8_WIDEST for name in self.values):
             return "int8 leaves too little of this model's output to tell right from wrong."
@@ -44,13 +56,22 @@ class Reference:
         )
 
 
-def relative_error(actual: Array, expected: Array) -> float:
-    """Relative L2 error, or absolute against zeros. Infinite where there is no comparing."""
+def _is_constant(value: Array) -> bool:
+    """Or so nearly, that a constant would pass for it."""
+    level = np.broadcast_to(value.mean(dtype=np.float64), value.shape)
+    return value.size > 1 and relative_error(level, value) <= TOLERANCES["fp32"]
+
+
+def relative_error(actual: Array, expected: Array, floor: float = 0.0) -> float:
+    """Relative L2 error, or absolute against zeros. Infinite where there is no comparing.
+
+    The expected values count as at least `floor` in root mean square.
+    """
     if actual.shape != expected.shape or not np.isfinite(actual).all():
         return math.inf
     # Not numpy.linalg.norm: its BLAS threads would spin on into the timed steps.
     distance = np.square(np.subtract(actual, expected, dtype=np.float64)).sum()
-    size = np.square(expected, dtype=np.float64).sum()
+    size = max(np.square(expected, dtype=np.float64).sum(), floor**2 * expected.size)
     return math.sqrt(distance / (size or 1.0))
 
 

@@ -3,24 +3,40 @@
 It needs the standard library and numpy, and keeps to Python 3.7.
 """
 
-from .files import write_atomically
+from . import seeded
+from .files import LazyArrays, write_atomically
 from .graph import Array, Graph, Node, Shape
-from .job import Job, Unsupported
+from .job import BadInput, Job, Unsupported
+from .layer import Layer
 from .libraries import loaded_libraries
 from .meter import DeviceTime, Meter
-from .runner import OperatorTime, Runner
+from .native import FACTORY, Native, call_factory
+from .runner import OperatorTime, Runner, Script
+from .trainer import LEARNING_RATE, MOMENTUM, Trainer, gradient_name
 
 __all__ = [
+    "FACTORY",
+    "LEARNING_RATE",
+    "MOMENTUM",
     "Array",
+    "BadInput",
     "DeviceTime",
     "Graph",
     "Job",
+    "Layer",
+    "LazyArrays",
     "Meter",
+    "Native",
     "Node",
     "OperatorTime",
     "Runner",
+    "Script",
     "Shape",
+    "Trainer",
     "Unsupported",
+    "call_factory",
+    "gradient_name",
     "loaded_libraries",
+    "seeded",
     "write_atomically",
 ]

@@ -5,20 +5,23 @@ from __future__ import annotations
 import importlib
 import os
 import platform
+import subprocess
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 import numpy as np
 
+from . import trainer
 from .files import save_arrays
-from .graph import Graph
+from .graph import Array, Graph
 from .job import Job
 from .libraries import loaded_libraries
 from .memory import PeakMemory
 from .meter import Meter
+from .native import Native
 from .runner import Runner
 from .timing import time_steps
 
@@ -26,6 +29,10 @@ from .timing import time_steps
 def _import(entry: str) -> Any:
     module, _, name = entry.partition(":")
     return getattr(importlib.import_module(module), name)
+
+
+def _form_in(folder: str) -> Graph | Native:
+    return Native.load(Path(folder)) if Native.is_in(Path(folder)) else Graph.load(Path(folder))
 
 
 def _gave_no_module(folder: str) -> bool:
@@ -45,18 +52,15 @@ class Commands:
         self._scratch = scratch
         self._notify = notify
 
-    def open_device(
-        self,
-        meter: str,
-        device: str,
-        precision: str,
-        settings: dict[str, Any],
-        cache: str,
-        profiling: bool,
-    ) -> dict[str, Any]:
-        self._job = Job(
-            device, precision, settings, Path(cache), self._scratch, self._notify, profiling
-        )
+    def launch(self, arguments: list[str]) -> int:
+        """Run a framework's launcher to its end."""
+        return subprocess.call([sys.executable, *arguments])
+
+    def open_device(self, meter: str, cache: str, **job: Any) -> dict[str, Any]:
+        self._job = Job(cache=Path(cache), scratch=self._scratch, notify=self._notify, **job)
+        if ":" in self._job.device:
+            own = f"{self._job.hardware}:{self._job.device_index + self._job.rank}"
+            self._job = replace(self._job, device=own)
         meter_class: type[Meter] = _import(meter)
         self._meter = meter_class(self._job)
         return self._meter.facts()
@@ -83,7 +87,30 @@ class Commands:
         }
 
     def load(self, folder: str) -> None:
-        self._runner.load(Graph.load(Path(folder)))
+        form = _form_in(folder)
+        if isinstance(form, Native):
+            self._runner.load_native(replace(form, inputs=self._own(form.inputs)))
+        else:
+            self._runner.load(replace(form, inputs=self._own(form.inputs)))
+
+    def evaluate(self, folder: str, answers: str) -> None:
+        self.load(folder)
+        time_steps(self._runner, 1)
+        found = dict(self._runner.outputs())
+        if isinstance(self._runner, trainer.Trainer):
+            gradients = self._runner.gradients()
+            found.update((trainer.gradient_name(n), g) for n, g in gradients if g is not None)
+        save_arrays(found, Path(answers))
+
+    def script(self, folder: str, answers: str) -> str:
+        script = self._runner.script(_form_in(folder))
+        save_arrays(script.arrays, Path(answers))
+        return script.source
+
+    def _own(self, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
+        """Ranks with the same data would stay in step even if their collectives did nothing."""
+        rank = self._job.rank
+        return {name: np.roll(each, rank) for name, each in inputs.items()} if rank else inputs
 
     def first_step(self) -> dict[str, Any]:
         self._reset = self._meter.reset()
@@ -94,11 +121,30 @@ class Commands:
             "seconds": latency,
             "precision": runner.precision(),
             "artifact": runner.artifact(),
+            "parameters": runner.parameters(),
             "peak_memory": self._memory.read(),
         }
 
     def outputs(self, folder: str) -> None:
-        save_arrays(self._runner.outputs(), Path(folder))
+        if self._job.rank == 0:
+            with self._memory.not_counting():
+                save_arrays(self._runner.outputs(), Path(folder))
+
+    def checksums(self) -> dict[str, int]:
+        return trainer.checksums(self._trainer)
+
+    def training_step(self) -> dict[str, Any]:
+        return trainer.last_step(self._trainer)
+
+    def enable_dropout(self) -> None:
+        if self._trainer.enable_dropout():
+            time_steps(self._runner, 1)  # it may compile anew
+        self._memory = PeakMemory()  # without the copies that the checks made
+
+    @property
+    def _trainer(self) -> trainer.Trainer:
+        assert isinstance(self._runner, trainer.Trainer)
+        return self._runner
 
     def sample(self, count: int, seconds: float, lead_in: int) -> dict[str, Any]:
         started, cpu_started = time.perf_counter(), time.process_time()

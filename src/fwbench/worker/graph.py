@@ -31,6 +31,13 @@ class Node:
         return self.outputs[0]
 
 
+def nodes_from(saved: list[dict[str, Any]]) -> tuple[Node, ...]:
+    return tuple(
+        Node(each["op"], tuple(each["inputs"]), tuple(each["outputs"]), each["attributes"])
+        for each in saved
+    )
+
+
 @dataclass(frozen=True)
 class Graph:
     """Nodes in execution order, with the values to run them on."""
@@ -45,6 +52,10 @@ class Graph:
     trainable: tuple[str, ...] = ()
     probes: tuple[str, ...] = ()
     """Inner tensors to check as well, where the outputs would average a fault away."""
+    classifies: bool = False
+    """Axis 1 of each output holds scores of classes."""
+    loss: str | None = None
+    """The scalar that a `Trainer` minimises. The host adds it."""
 
     @property
     def parameters(self) -> int:
@@ -53,7 +64,7 @@ class Graph:
     @property
     def checked(self) -> tuple[str, ...]:
         """The tensors that a runner must give back."""
-        return self.outputs + self.probes
+        return self.outputs + self.probes + ((self.loss,) if self.loss else ())
 
     def structure(self) -> str:
         """All but the values, as JSON."""
@@ -64,6 +75,7 @@ class Graph:
                 "shapes": dict(self.shapes),
                 "trainable": self.trainable,
                 "probes": self.probes,
+                "loss": self.loss,
             }
         )
 
@@ -76,14 +88,12 @@ class Graph:
     def load(cls, folder: Path) -> Graph:
         saved = json.loads((folder / "graph.json").read_text())
         return cls(
-            nodes=tuple(
-                Node(node["op"], tuple(node["inputs"]), tuple(node["outputs"]), node["attributes"])
-                for node in saved["nodes"]
-            ),
+            nodes=nodes_from(saved["nodes"]),
             inputs=load_arrays(folder / "inputs"),
             weights=load_arrays(folder / "weights"),
             outputs=tuple(saved["outputs"]),
             shapes={name: tuple(shape) for name, shape in saved["shapes"].items()},
             trainable=tuple(saved["trainable"]),
             probes=tuple(saved["probes"]),
+            loss=saved["loss"],
         )

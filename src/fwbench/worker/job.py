@@ -11,6 +11,10 @@ class Unsupported(Exception):
     """This case cannot run here. The text says why, and what to try."""
 
 
+class BadInput(Exception):
+    """The user's model or input is at fault, whatever the build. The text says how."""
+
+
 @dataclass(frozen=True)
 class Job:
     device: str
@@ -24,6 +28,11 @@ class Job:
     notify: Callable[[str, str], None]
     profiling: bool = False
     """This worker will be asked for a profile, and its times will not be reported."""
+    threads: int | None = None
+    seed: int = 0
+    rank: int = 0
+    ranks: int = 1
+    """How many processes train together. Each has its own `device` where those are numbered."""
 
     @property
     def hardware(self) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ctypes
 import gc
 import re
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Iterator
 
 
 class PeakMemory:
@@ -14,6 +15,16 @@ class PeakMemory:
 
     def __init__(self) -> None:
         gc.collect()
+        self._peak = 0
+        self._restart()
+
+    @contextmanager
+    def not_counting(self) -> Iterator[None]:
+        self.read()
+        yield
+        self._restart()
+
+    def _restart(self) -> None:
         with suppress(AttributeError):  # only glibc has it
             ctypes.CDLL(None).malloc_trim(0)
         try:
@@ -22,7 +33,6 @@ class PeakMemory:
         except OSError:
             # A sandbox may not let the kernel's peak be reset: keep the largest reading instead.
             self._field = "VmRSS"
-        self._peak = 0
 
     def read(self) -> int | None:
         status = Path("/proc/self/status").read_text(errors="replace")

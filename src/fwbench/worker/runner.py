@@ -8,6 +8,7 @@ from typing import Any, Mapping, Sequence
 
 from .graph import Array, Graph
 from .job import Job, Unsupported
+from .native import Native
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,17 @@ class OperatorTime:
     """Other kinds whose work it may have taken in."""
 
 
+@dataclass(frozen=True)
+class Script:
+    """What a runner does with a model, in code that needs only its framework."""
+
+    source: str
+    """It defines `run(arrays)`, which gives the outputs by name, and a trainer's gradients under
+    `gradient_name`. `os` and numpy, as `np`, are imported."""
+    arrays: Mapping[str, Array]
+    """Named by identifiers."""
+
+
 class Runner(ABC):
     """Drives one framework. It never times anything: the worker does.
 
@@ -38,7 +50,14 @@ class Runner(ABC):
 
     @abstractmethod
     def load(self, graph: Graph) -> None:
-        """Make the graph ready to run, with its weights and inputs on the device."""
+        """Make the graph ready to run, with its weights and inputs on the device.
+
+        `fwbench check` calls it again for each further graph.
+        """
+
+    def load_native(self, model: Native) -> None:
+        """As `load`, for one of the backend's `native_kinds`."""
+        raise Unsupported(f"this backend cannot load a {model.kind}.")
 
     @abstractmethod
     def step(self) -> None:
@@ -50,7 +69,11 @@ class Runner(ABC):
 
     @abstractmethod
     def outputs(self) -> Mapping[str, Array]:
-        """The last step's value of each tensor in `graph.checked`."""
+        """The last step's value of each tensor in `graph.checked`, or a native model's outputs."""
+
+    def parameters(self) -> int | None:
+        """The number of trainable values of a native model."""
+        return None
 
     def facts(self) -> dict[str, Any]:
         """What tells this build from another, as JSON values: `framework`, `version` and more.
@@ -71,6 +94,10 @@ class Runner(ABC):
     def artifact(self) -> str | None:
         """A digest of what `load` compiled, for a backend that has `build_noise`."""
         return None
+
+    def script(self, form: Graph | Native) -> Script:
+        """Without running it: it may be asked for a model that crashes."""
+        raise Unsupported("this backend cannot write one for such a model.")
 
     def start_profile(self) -> None:
         """Record each operator of the steps that follow. Called once, if `job.profiling`."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .channel import Channel
 from .commands import Commands
-from .job import Unsupported
+from .job import BadInput, Unsupported
 from .watchdog import start_watchdog
 
 
@@ -25,6 +25,8 @@ def serve(scratch: str, *shared: str) -> None:
             channel.send("reply", getattr(commands, request["command"])(**request["arguments"]))
         except Unsupported as refusal:
             channel.send("unsupported", str(refusal))
+        except BadInput as error:
+            channel.send("bad_input", str(error))
         except Exception as error:
             traceback.print_exc()
             channel.send("error", f"{type(error).__name__}: {error}")

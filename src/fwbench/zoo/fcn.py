@@ -23,7 +23,7 @@ def _fcn(stride: int, net: Network) -> Graph:
             score = net.deconv(score, _CLASSES, 4, 2)
             score = net.add(score, net.crop(net.conv(skip, _CLASSES, 1, gain=1), offset, score))
     score = net.deconv(score, _CLASSES, 2 * stride, stride)
-    return net.finish(net.crop(score, _FINAL_OFFSETS[stride], image))
+    return net.finish(net.crop(score, _FINAL_OFFSETS[stride], image), classifies=True)
 
 
 MODELS = [

@@ -5,11 +5,10 @@ from typing import Any
 
 from ..graph.builder import RELU_GAIN, Builder, Tensor
 from ..interfaces.case import Case
-from ..interfaces.model import Model
+from ..interfaces.model import SIZE, Model
 from ..interfaces.setting import Setting
 from ..worker import Graph
 
-SIZE = Setting("size", "full", "tiny is the same code, narrowed, for tests", ("full", "tiny"))
 # Trained networks have small variances too. Against these, a wrong epsilon shows.
 NORMALISED_SPREAD = 0.1
 
@@ -49,7 +48,7 @@ class Network(Builder):
     def classify(self, features: Tensor) -> Graph:
         """Pool to ImageNet logits. Pooling averages faults away, so its input is a probe."""
         logits = self.dense(self.flatten(self.global_pool(features)), self.sized(1000, 16), gain=1)
-        return self.finish(logits, probes=[features])
+        return self.finish(logits, probes=[features], classifies=True)
 
 
 class ZooModel(Model):

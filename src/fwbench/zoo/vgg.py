@@ -22,7 +22,7 @@ def _vgg16(net: Network) -> Graph:
     x = net.flatten(pooled_stages(net, net.image(224))[-1])
     for _ in range(2):
         x = net.dropout(net.relu(net.dense(x, net.width(4096))))
-    return net.finish(net.dense(x, net.sized(1000, 16), gain=1))
+    return net.finish(net.dense(x, net.sized(1000, 16), gain=1), classifies=True)
 
 
 MODELS = [ZooModel("vgg16", "VGG-16", _vgg16)]

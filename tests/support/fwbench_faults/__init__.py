@@ -21,6 +21,13 @@ class Faulty(Backend):
         return 0.1
 
 
+class FaultyTraining(MXNet):
+    name = "faulty-training"
+    trainer = "fwbench_faults.runner.training:FaultyTraining"
+    settings = (*MXNet.settings, FAULT)
+    modules = distributions = ()
+
+
 class PlantedLowering(MXNet):
     name = "planted-lowering"
     runner = "fwbench_faults.runner.lowering:PlantedLowering"
@@ -57,7 +64,7 @@ class Card(Hardware):
 
 @hookimpl
 def fwbench_backends():
-    return [Faulty(), PlantedLowering(), PlantedTensorRT(), Converted()]
+    return [Faulty(), FaultyTraining(), PlantedLowering(), PlantedTensorRT(), Converted()]
 
 
 @hookimpl

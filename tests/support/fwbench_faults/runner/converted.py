@@ -7,7 +7,7 @@ import onnxruntime
 from fwbench.worker import Runner
 from fwbench_mxnet.runner.compat import require_exporter
 from fwbench_tensorrt.runner.builder import build_engine
-from fwbench_tensorrt.runner.convert import convert
+from fwbench_tensorrt.runner.convert import convert, lower
 from fwbench_tensorrt.runner.support import check_card
 
 from .exporter import plant
@@ -21,7 +21,8 @@ class Converted(Runner):
         require_exporter()
         check_card(job, {"model": "card", "capability": json.loads(os.getenv("CARD", "[8, 6]"))})
         plant(job.settings["fault"], graph)
-        model = convert(graph, job.precision)
+        lowered = lower(graph, job)
+        model = convert(lowered, job.precision)
         onnx.checker.check_model(model, full_check=True)
         engine = build_engine(model.SerializeToString(), job, None)
         types = {onnx.TensorProto.DataType.Name(t.data_type) for t in model.graph.initializer}
@@ -30,7 +31,9 @@ class Converted(Runner):
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self.session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-        self.names, self.inputs = list(graph.checked), dict(graph.inputs)
+        self.names, self.inputs = list(lowered.outputs), lowered.inputs
+
+    load_native = load
 
     def step(self):
         self.values = self.session.run(self.names, self.inputs)

@@ -4,6 +4,10 @@ from .exporter import plant
 
 
 class PlantedTensorRT(TensorRTRunner):
-    def load(self, graph):
-        plant(self.job.settings["fault"], graph)
-        super().load(graph)
+    def _load(self, form, probes):
+        plant(self.job.settings["fault"], form)
+        super()._load(form, probes)
+
+    def script(self, form):
+        plant(self.job.settings["fault"], form)
+        return super().script(form)

@@ -2,20 +2,25 @@
 
 from fwbench_mxnet.runner.compat import mx
 
+EXPORTER = mx.onnx.mx2onnx._export_onnx.MXNetGraph
+convert_layer = EXPORTER.convert_layer
 
-def plant(fault, graph):
-    padded = [n.name for n in graph.nodes if n.op == "Conv" and n.attributes["pads"] == [1] * 4]
-    exporter = mx.onnx.mx2onnx._export_onnx.MXNetGraph
-    convert_layer = exporter.convert_layer
+
+def plant(fault, form):
+    """`pad` goes into the middle convolution that has one, and `pad:NAME` into that layer."""
+    fault, _, layer = fault.partition(":")
+    padded = [
+        n.name for n in form.nodes if n.op == "Conv" and {*n.attributes.get("pads", ())} == {1}
+    ]
+    layer = layer or (padded[len(padded) // 2] if padded else None)
 
     def planted(node, **arguments):
         converted, types = convert_layer(node, **arguments)
         for attribute in getattr(converted[0], "attribute", ()):
-            if (fault, attribute.name) == ("pad", "pads") and node["name"] == middle:
+            if (fault, attribute.name) == ("pad", "pads") and node["name"] == layer:
                 attribute.ints[:] = [0, 0, 2, 2]
             if (fault, attribute.name) == ("epsilon", "epsilon"):
                 attribute.f = 1e-3  # MXNet's default
         return converted, types
 
-    middle = padded[len(padded) // 2] if padded else None
-    exporter.convert_layer = staticmethod(planted)
+    EXPORTER.convert_layer = staticmethod(planted)

@@ -1,3 +1,5 @@
+import os
+
 from fwbench_mxnet.runner.compat import mx
 from fwbench_mxnet.runner.executor import ExecutorRunner
 from fwbench_mxnet.runner.operators import OPERATORS
@@ -10,6 +12,18 @@ def default_epsilon(layer):
     return mx.sym.BatchNorm(*layer.inputs(), fix_gamma=False, name=layer.name)
 
 
+def off_when_strided_and_dilated(layer):
+    """Wrong for two attributes together, and for neither alone."""
+    right, given = convolution(layer), layer.node.attributes
+    return right * 1.01 if max(given["strides"]) > 1 and max(given["dilations"]) > 1 else right
+
+
+def fatal_for_matrices(layer):
+    if len(layer.shape(0)) == 2:
+        os.abort()
+    return mx.sym.tanh(layer.input(0))
+
+
 def shifted_once(layer):
     right = convolution(layer)
     if layer.name != "conv_9":
@@ -20,10 +34,12 @@ def shifted_once(layer):
 
 
 class PlantedLowering(ExecutorRunner):
-    def load(self, graph):
+    def _lower(self, form):
         planted = {
             "epsilon": {"BatchNormalization": default_epsilon},
             "pad": {"Conv": shifted_once},
+            "combined": {"Conv": off_when_strided_and_dilated},
+            "abort": {"Tanh": fatal_for_matrices},
         }
         OPERATORS.update(planted.get(self.job.settings["fault"], {}))
-        super().load(graph)
+        return super()._lower(form)

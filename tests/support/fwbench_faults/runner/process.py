@@ -77,6 +77,10 @@ class Faulty(Runner):
             FAULTS.get(os.environ["EVERY_KERNEL"], lambda: None)()
         if self.steps == 2 and self.fault in FAULTS:
             FAULTS[self.fault]()
+        if self.fault == "greedy":
+            self.hoard = np.ones((len(self.data), 10 << 20), np.uint8)
+        if self.fault in ("small_heap", "fragile") and len(self.data) > 5:
+            raise MemoryError if self.fault == "small_heap" else IndexError("planted")
         if self.fault == "slow":
             time.sleep(0.05)
         if self.fault == "alone_only" and other_workers():

@@ -1,0 +1,120 @@
+"""Known faults of MXNet builds, and of the libraries that they load."""
+
+from collections.abc import Mapping
+
+from fwbench import Advisory, Layers
+from fwbench.worker import Node, Shape
+
+
+def _even_window_with_stride_2(node: Node, _: Mapping[str, Shape]) -> bool:
+    given = node.attributes
+    axes = zip(
+        given.get("kernel_shape", ()),
+        given.get("strides", ()),
+        given.get("pads") or (0, 0),
+        strict=False,
+    )
+    return any(stride == 2 and kernel % 2 == pad % 2 == 0 for kernel, stride, pad in axes)
+
+
+def _broadcasts(node: Node, shapes: Mapping[str, Shape]) -> bool:
+    return len({shapes.get(name) for name in node.inputs}) > 1
+
+
+_FFT_TILING_SHAPES = [
+    (
+        "Conv",
+        {"batch": 32, "channels": 32, "filters": 32, "size": (64, 64), "stride": (2, 2)}
+        | {"kernel": kernel, "pad": pad},
+    )
+    for kernel, pad in (
+        *(((6, 6), (0, 0)), ((6, 6), (1, 1)), ((6, 7), (0, 1))),
+        *(((7, 6), (1, 0)), ((7, 7), (0, 0)), ((7, 7), (1, 1))),
+    )
+]
+_WITH_MKLDNN = {"framework": "MXNet", "features": "MKLDNN"}
+
+ADVISORIES = [
+    Advisory(
+        "cudnn-fft-tiling",
+        "this cuDNN's FFT tiling gives wrong deconvolutions and convolution gradients where an "
+        "axis has stride 2, an even kernel and an even pad",
+        "apache/mxnet#14310",
+        "Use cuDNN 7.5.0 or later.",
+        [
+            Layers(["ConvTranspose"], where=_even_window_with_stride_2),
+            Layers(["Conv"], where=_even_window_with_stride_2, in_training=True),
+        ],
+        build={"cudnn": ">=7.3.1,<7.5.0"},
+        case={"hardware": "cuda"},
+        exposing=_FFT_TILING_SHAPES,
+        exposing_variables={"MXNET_CUDNN_AUTOTUNE_DEFAULT": "2"},
+    ),
+    Advisory(
+        "mxnet-gelu-approximation",
+        "MXNet 1.7.0 computes GELU by the tanh approximation, which is off by about 1.5e-4",
+        "seen with fwbench check",
+        "Use MXNet 1.6 or 1.8.",
+        [Layers(["Gelu"])],
+        build={"framework": "MXNet", "version": "==1.7.0"},
+    ),
+    Advisory(
+        "mxnet-slow-dense",
+        "the fused dense layer of MXNet 1.7 and 1.8 is several times slower on AVX2 processors",
+        "seen with fwbench compare",
+        "Use MXNet 1.9, or MXNET_MKLDNN_ENABLED=0.",
+        [Layers(["Gemm"])],
+        build={**_WITH_MKLDNN, "version": ">=1.7,<1.9"},
+        variables={"MXNET_MKLDNN_ENABLED": "!=0"},
+        case={"hardware": "cpu"},
+    ),
+    Advisory(
+        "mxnet-lstm-without-mkldnn",
+        "with MKLDNN switched off, an LSTM raises in MXNet 1.7 to 1.9.1",
+        "seen with fwbench check",
+        "Leave MXNET_MKLDNN_ENABLED unset.",
+        [Layers(["LSTM"])],
+        build={**_WITH_MKLDNN, "version": ">=1.7,<=1.9.1"},
+        variables={"MXNET_MKLDNN_ENABLED": "0"},
+        case={"hardware": "cpu"},
+    ),
+    Advisory(
+        "mxnet-slow-broadcast",
+        "a broadcast addition is a fifth or more slower in MXNet 1.5 than in 1.4",
+        "seen with fwbench compare",
+        "Use MXNet 1.4, or add tensors of one shape.",
+        [Layers(["Add"], where=_broadcasts), Layers(["broadcast_add"])],
+        build={"framework": "MXNet", "version": "==1.5.*"},
+        case={"hardware": "cpu"},
+    ),
+    Advisory(
+        "mxnet-cmake-build",
+        "FCN-8s has been twice as slow on MXNet 1.4.0 built with cmake as with make, for no known cause",
+        "apache/mxnet#14817",
+        "If this build is from cmake, compare it with one from make.",
+        [Layers(["ConvTranspose"])],
+        build={"framework": "MXNet", "version": "==1.4.0"},
+        case={"hardware": "cuda"},
+    ),
+    Advisory(
+        "mxnet-tensorrt-conversion",
+        "MXNet's own TensorRT converted pads and BatchNorm wrongly until apache/mxnet#13310",
+        "apache/mxnet#13113",
+        "Use a build with that fix, or --backend mxnet-trt.",
+        [
+            Layers(["BatchNormalization"]),
+            Layers(["Conv"], where=lambda n, _: any(n.attributes.get("pads", ()))),
+        ],
+        build={"framework": "MXNet", "version": ">=1.3,<1.5"},
+        case={"subgraph": "TensorRT"},
+    ),
+    Advisory(
+        "mxnet-wheel-on-hopper",
+        "MXNet's CUDA 11 wheels have no code for this card, so only cuBLAS operators run",
+        "seen on an H100 and an H200",
+        "Use a build compiled for capability 9.0, or --backend mxnet-trt.",
+        [Layers(but=("Gemm", "MatMul"))],
+        build={"framework": "MXNet", "cuda": "<11.8"},
+        device={"capability": ">=9"},
+    ),
+]

@@ -1,0 +1,1 @@
+"""Reads an MXNet checkpoint or Gluon export in the host, without MXNet."""

@@ -1,0 +1,114 @@
+"""A checkpoint as a model."""
+
+from pathlib import Path
+
+from fwbench import Case, FileModel, Input, Native, UsageError
+from fwbench.worker import Array
+
+from ..backend import CHECKPOINT
+from .params import read_params
+from .symbol import SavedNode, SavedSymbol, numbers, tensor_name
+
+_NORMS = (
+    "BatchNorm",
+    "BatchNorm_v1",
+    "_contrib_SyncBatchNorm",
+    "InstanceNorm",
+    "LayerNorm",
+    "GroupNorm",
+)
+_WEIGHTED = (
+    *_NORMS,
+    "Convolution",
+    "Convolution_v1",
+    "Deconvolution",
+    "FullyConnected",
+    "Embedding",
+)
+_WEIGHTED += ("LeakyReLU", "RNN")
+_DTYPES = {"3": "uint8", "4": "int32", "5": "int8", "6": "int64"}
+# Rounding can change the order that these give, or which value they pick.
+_RANKING = ("nms", "topk", "sort", "argmax", "argmin", "multiboxdetection", "proposal")
+
+
+class Checkpoint(FileModel):
+    backend = "mxnet"
+
+    def __init__(self, name: str, symbol: Path, params: Path | None) -> None:
+        super().__init__(name, symbol)
+        try:
+            self._symbol = SavedSymbol(self.read_json(symbol))
+        except NotImplementedError as error:
+            raise UsageError(f"{symbol} has '{error}', which holds a graph of its own.") from None
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise UsageError(f"{symbol} is not an MXNet symbol.") from None
+        if any(each.op == "Custom" for each in self._symbol.nodes.values()):
+            raise UsageError(f"{symbol} has the operator 'Custom', which needs code of its own.")
+        variables = self._symbol.variables()
+        held = read_params(params, self.read(params)) if params else {}
+        self._params = params
+        self._weights = {each.name: held[each.name] for each in variables if each.name in held}
+        absent = [each for each in variables if each.name not in held]
+        self._seeded = {e.name: self._how_to_seed(e) for e in absent if self._is_weight(e)}
+        self._inputs = {e.name: self._declared(e) for e in absent if e.name not in self._seeded}
+        if params and self._seeded:
+            raise UsageError(
+                f"{params} is not for {symbol}: it has no '{next(iter(self._seeded))}'."
+            )
+        self.notes = (
+            (f"weights from {params.name}",) if params else (self.SEEDED,) * bool(self._seeded)
+        )
+
+    def build(self, case: Case) -> Native:
+        shapes, inputs = self.seeded_inputs(case, self._inputs)
+        layers = self._symbol.layers()
+        outputs = [tensor_name(*each) for each in self._symbol.heads]
+        ranked: set[str] = set()
+        for layer in layers:
+            if ranked.intersection(layer.inputs):
+                ranked.update(layer.outputs)
+            elif any(word in layer.op.lower() for word in _RANKING):
+                ranked.update(layer.outputs)
+                outputs.append(layer.inputs[0])  # checked in its place
+        return Native(
+            CHECKPOINT,
+            str(self._params or self.path),
+            shapes,
+            inputs,
+            {"nodes": self._symbol.plain(), "seeded": self._seeded},
+            weights={name: _in_fp32(each) for name, each in self._weights.items()},
+            nodes=layers,
+            outputs=tuple(dict.fromkeys(outputs)),
+            unchecked=tuple(sorted(ranked)),
+        )
+
+    def _is_weight(self, variable: SavedNode) -> bool:
+        if "__init__" in variable.hints or "__lr_mult__" in variable.hints:  # a Gluon parameter
+            return True
+        return any(
+            node.op in _WEIGHTED and at > 0 and (node.op != "RNN" or at == 1)
+            for node, at in self._symbol.readers(variable.name)
+        )
+
+    def _how_to_seed(self, variable: SavedNode) -> dict[str, object]:
+        near_one = any(
+            (node.op in _NORMS and at in (1, 4)) or node.op in ("broadcast_div", "broadcast_mul")
+            for node, at in self._symbol.readers(variable.name)
+        )
+        shape = numbers(variable.hints.get("__shape__", ""))
+        return {"near_one": near_one, "shape": shape if shape and min(shape) > 0 else None}
+
+    def _declared(self, variable: SavedNode) -> Input:
+        sides = tuple(max(0, n) or None for n in numbers(variable.hints.get("__shape__", "")))
+        rows = (
+            int(node.attrs["input_dim"])
+            for node, at in self._symbol.readers(variable.name)
+            if node.op == "Embedding" and at == 0
+        )
+        dtype = _DTYPES.get(variable.hints.get("__dtype__", ""), "float32")
+        return Input(sides or None, dtype, min(rows, default=None))
+
+
+def _in_fp32(value: Array) -> Array:
+    """The case's precision decides, not the file's."""
+    return value.astype("float32", copy=False) if value.dtype.kind == "f" else value

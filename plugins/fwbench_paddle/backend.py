@@ -1,0 +1,93 @@
+"""What the host knows about Paddle."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+
+from fwbench import (
+    Backend,
+    Case,
+    Launcher,
+    Model,
+    Native,
+    Recipe,
+    Setting,
+    Switch,
+    UsageError,
+    Witness,
+)
+from fwbench.worker import FACTORY
+
+from .models import SAVED, WORKLOAD
+
+MODE = Setting(
+    "mode",
+    "default",
+    "how Paddle runs the model; by default eagerly, or a saved one in the predictor",
+    ("default", "eager", "static", "predictor"),
+)
+ONEDNN = Setting("onednn", "default", "oneDNN's kernels, on the CPU", ("default", "on", "off"))
+PROCESSES = Setting("processes", 1, "train data-parallel, each with the whole batch", minimum=1)
+_ONEDNN_FLAG = "FLAGS_use_mkldnn"
+
+
+class Paddle(Backend):
+    name = "paddle"
+    description = "PaddlePaddle: eager, as a static graph, or in its predictor"
+    runner = "fwbench_paddle.runner.inference:PaddleRunner"
+    trainer = "fwbench_paddle.runner.training:PaddleTrainer"
+    runner_needs = ("fwbench_paddle.runner",)
+    native_kinds = (WORKLOAD, SAVED, FACTORY)
+    hardware = ("cuda", "cpu")
+    precisions = ("fp32", "tf32", "fp16")
+    settings = (MODE, ONEDNN, PROCESSES)
+    modules = ("paddle",)
+    distributions = ("paddlepaddle", "paddlepaddle-*")
+    install_hint = "Run pip install paddlepaddle setuptools, or pass --target 'paddlepaddle>=3'."
+    variable_prefixes = ("FLAGS_", "GLOO_", "NCCL_")
+
+    def recipe(self, requirements: Sequence[Requirement]) -> Recipe:
+        # 2.6 has wheels up to Python 3.12, and so does the only GPU build on the public index.
+        return Recipe(">=3.9,<3.13", ("numpy", "setuptools"))
+
+    def variables(self, case: Case) -> dict[str, str]:
+        chosen = {"on": "1", "off": "0"}.get(case.value(ONEDNN))
+        variables = {_ONEDNN_FLAG: chosen} if chosen else {}
+        if case.value(PROCESSES) > 1:
+            on_gpus = case.hardware == "cuda"
+            variables["PADDLE_DISTRI_BACKEND"] = "nccl" if on_gpus else "gloo"
+            variables["NCCL_SOCKET_IFNAME" if on_gpus else "GLOO_SOCKET_IFNAME"] = "lo"
+        return variables
+
+    def launcher(self, case: Case) -> Launcher | None:
+        count = case.value(PROCESSES)
+        if count == 1:
+            return None
+        if not case.train:
+            raise UsageError(f"processes={count} is for training. Pass --train.")
+        options = ["--nproc_per_node", str(count), "--host", "127.0.0.1"]
+        if case.hardware == "cuda":
+            first = int(case.device.partition(":")[2])
+            options += ["--devices", ",".join(map(str, range(first, first + count)))]
+        # Paddle 2.6.2 crashes in zlib unless that is imported first.
+        start = "import zlib; from paddle.distributed.launch.main import launch; launch()"
+        arguments = ["-c", start, *options, "--log_dir", "{scratch}/logs"]
+        return Launcher(count, arguments, "PADDLE_TRAINER_ID")
+
+    def read_model(self, text: str, path: Path) -> Model | None:
+        from .saved.model import read_model
+
+        return read_model(text, path)
+
+    def witness(self, case: Case, model: Native, environment: Mapping[str, Any]) -> Witness | None:
+        same_kernels = case.hardware == "cpu" and not environment["build"]["onednn_in_use"]
+        if model.kind == WORKLOAD or same_kernels:
+            return None
+        settings = {"mode": "default", "onednn": "off", "as_written": True}
+        name = "Paddle on the CPU, without oneDNN or fusion"
+        return Witness(name, self.runner, {_ONEDNN_FLAG: "0"}, settings)
+
+    def switches(self, case: Case, build: Mapping[str, Any]) -> list[Switch]:
+        return [Switch("oneDNN off", {_ONEDNN_FLAG: "0"})] if build.get("onednn_in_use") else []

@@ -1,0 +1,1 @@
+"""The half of the `paddle` backend that runs inside the target."""

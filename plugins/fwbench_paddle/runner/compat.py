@@ -1,0 +1,50 @@
+"""Imports Paddle, and holds all that differs between its releases."""
+
+from __future__ import annotations
+
+import os
+import re
+import zlib  # noqa: F401  (2.6.2 crashes in its own copy of zlib unless this one is loaded first)
+from pathlib import Path
+from typing import Any, Callable
+
+import paddle
+from paddle import nn
+from paddle.nn import functional
+
+from fwbench.worker import Unsupported
+
+__all__ = ["core", "functional", "nn", "paddle"]
+
+VERSION = tuple(int(part) for part in re.findall(r"\d+", paddle.__version__)[:2])
+if (0, 0) < VERSION < (2, 6):  # a build of the development branch calls itself 0.0.0
+    raise Unsupported(f"Paddle {paddle.__version__} is too old: 2.6 is needed.")
+core = paddle.base.core
+# 2.6 rewrites errors from `to_static`, and that can itself fail and hide them.
+os.environ.setdefault("TRANSLATOR_DISABLE_NEW_ERROR", "1")
+
+
+def as_static(network: Callable[..., Any]) -> Any:
+    """Traced anew, whatever was traced from `network` before."""
+
+    def forward(inputs: list[Any]) -> Any:  # `to_static` takes no *inputs
+        return network(*inputs)
+
+    # By default the graph is cut wherever it cannot be followed.
+    static = paddle.jit.to_static(forward, full_graph=True)
+    return lambda *inputs: static(list(inputs))
+
+
+def saved_program(prefix: Path) -> Path:
+    """2.6 saves protobuf, 3 JSON."""
+    newer = prefix.with_suffix(".json")
+    return newer if newer.exists() else prefix.with_suffix(".pdmodel")
+
+
+def switch_onednn(config: Any, on: bool) -> None:
+    name = "onednn" if hasattr(config, "enable_onednn") else "mkldnn"  # renamed in 3.2
+    getattr(config, f"{'enable' if on else 'disable'}_{name}")()
+
+
+def uses_onednn(config: Any) -> bool:
+    return bool((getattr(config, "onednn_enabled", None) or config.mkldnn_enabled)())

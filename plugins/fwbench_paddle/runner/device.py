@@ -1,0 +1,100 @@
+"""What inference and training share: the device, its precision, and the facts of the build."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, Mapping
+
+import numpy as np
+
+from fwbench.worker import Job, OperatorTime, Runner, Unsupported
+
+from . import profile
+from .compat import core, paddle
+
+
+class OnDevice(Runner):
+    def __init__(self, job: Job, device: Mapping[str, Any]) -> None:
+        super().__init__(job, device)
+        self._on_gpu = job.hardware == "cuda"
+        self._onednn = not self._on_gpu and core.globals()["FLAGS_use_mkldnn"]
+        # Asked first: without CUDA, `set_device` ends the process.
+        if self._on_gpu and not paddle.is_compiled_with_cuda():
+            raise Unsupported(
+                "this Paddle was built without CUDA. Use a GPU build, such as "
+                "--target paddlepaddle-gpu==2.6.2, or --device cpu."
+            )
+        paddle.set_device(f"gpu:{job.device_index}" if self._on_gpu else "cpu")
+        paddle.seed(job.seed + job.rank)
+        # Importing sets this variable if it was unset, and holds MKL to one thread if not.
+        self._threads = int(os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0])
+        core.set_num_threads(self._threads)
+        if self._on_gpu:
+            core.set_cublas_switch(job.precision != "fp32")
+            core.set_cudnn_switch(job.precision != "fp32")
+
+    def wait(self) -> None:
+        if self._on_gpu:  # on the CPU it raises, and all work is done when a call returns
+            paddle.device.synchronize()
+
+    def stream(self) -> int | None:
+        if not self._on_gpu:
+            return None
+        return int(paddle.device.current_stream().stream_base.cuda_stream)
+
+    def precision(self) -> str:
+        switched_off = os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
+        return "fp32" if self.job.precision == "tf32" and switched_off else self.job.precision
+
+    def facts(self) -> dict[str, Any]:
+        version = paddle.version
+        with_cuda = paddle.is_compiled_with_cuda()
+        cudnn = paddle.get_cudnn_version() if self._on_gpu else None
+        return {
+            "framework": "Paddle",
+            "version": paddle.__version__,
+            "commit": version.commit,
+            "cuda": version.cuda() if with_cuda else None,
+            "cudnn": _dotted(cudnn) if cudnn else None,
+            "cudnn_built_with": version.cudnn() if with_cuda else None,
+            "mkl": version.with_mkl == "ON",
+            "avx": core.is_compiled_with_avx(),
+            "onednn": core.is_compiled_with_mkldnn(),
+            "onednn_in_use": self._onednn,
+            "math_threads": self._threads,
+            "details": {"package": str(Path(paddle.__file__).resolve().parent)},
+        }
+
+    def start_profile(self) -> None:
+        if self._on_gpu:
+            raise Unsupported("Paddle's operators are profiled on the CPU only.")
+        self._profiler = profile.start()
+
+    def stop_profile(self, steps: int) -> list[OperatorTime]:
+        return profile.stop(self._profiler, steps)
+
+    def _require_support(self) -> None:
+        precision = self.job.precision
+        if precision != "fp32" and not self._on_gpu:
+            raise Unsupported(f"Paddle has no {precision} on the CPU.")
+        if precision == "tf32" and tuple(self.device["capability"]) < (8, 0):
+            raise Unsupported("tf32 needs a GPU of capability 8.0 or more.")
+        if self.job.settings["onednn"] == "on" and (
+            self._on_gpu or not core.is_compiled_with_mkldnn()
+        ):
+            raise Unsupported("onednn=on needs the CPU, and a Paddle that was built with oneDNN.")
+
+    def _require_working_kernels(self) -> None:
+        """For a model with no reference. Without code for the card, Paddle raises nothing."""
+        values = np.arange(1, 65, dtype=np.float32)
+        if self._on_gpu and not np.array_equal((paddle.to_tensor(values) * 2).numpy(), values * 2):
+            raise Unsupported(
+                f"this build holds no code for the {self.device['model']}: even one elementwise "
+                "kernel gives wrong values. Use a build compiled for this card."
+            )
+
+
+def _dotted(number: int) -> str:
+    major, rest = divmod(number, 10000 if number >= 90000 else 1000)
+    return f"{major}.{rest // 100}.{rest % 100}"

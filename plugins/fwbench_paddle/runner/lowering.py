@@ -1,0 +1,137 @@
+"""A portable graph as the source of a Paddle layer.
+
+Source, because Paddle makes its static graphs from source, and a fault's script is then that very
+code. Nothing of a model enters it but through `repr`.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Any, Callable, Mapping
+
+from fwbench import worker
+from fwbench.worker import Array, Graph, Node
+
+_SOURCE = """import zlib  # before Paddle 2.6.2, or it crashes
+from math import inf
+
+import paddle
+import paddle.nn.functional as F
+from paddle import nn
+
+
+def parameter(value):
+    return paddle.base.framework.EagerParamBase.from_tensor(paddle.to_tensor(value))
+
+
+class Network(nn.Layer):
+    def __init__(self, stored):
+        {setup}
+
+    def forward({arguments}):
+        {body}
+"""
+
+
+class Layer(worker.Layer):
+    """An operator gives a Python expression."""
+
+    def __init__(self, lowering: Lowering, node: Node) -> None:
+        super().__init__("Paddle", lowering.graph, node)
+        self.lowering = lowering
+
+    def input(self, index: int) -> str:
+        return self.lowering.tensor(self.node.inputs[index])
+
+    def inputs(self, first: int = 0) -> list[str]:
+        return [self.input(at) for at in range(first, len(self.node.inputs)) if self.has(at)]
+
+    def call(self, function: str, *arguments: str, **options: Any) -> str:
+        """With no `arguments`, on all the node's inputs."""
+        keywords = (f"{name}={value!r}" for name, value in options.items())
+        return f"{function}({', '.join([*(arguments or self.inputs()), *keywords])})"
+
+
+class Lowering:
+    """Its network takes the graph's inputs in order, and gives a list of its checked tensors."""
+
+    def __init__(
+        self, graph: Graph, operators: Mapping[str, Callable[[Layer], str]], half: bool = False
+    ) -> None:
+        self.graph, self.half = graph, half
+        self.stored: dict[str, Array] = {}
+        self.origins: dict[str, tuple[str, bool]] = {}
+        """Each parameter's name in the graph, and whether it is transposed."""
+        self._setup = ["super().__init__()"]
+        self._tensors = {name: f"x{at}" for at, name in enumerate(graph.inputs)}
+        # Paddle's kernels want these in fp32 beside fp16 data.
+        self._single = {
+            name for n in graph.nodes if n.op == "BatchNormalization" for name in n.inputs[1:]
+        }
+        arguments = ", ".join(["self", *self._tensors.values()])
+        body = self._body(operators)
+        lines = {"setup": self._setup, "body": body}
+        joined = {part: "\n        ".join(each) for part, each in lines.items()}
+        self.source = _SOURCE.format(arguments=arguments, **joined)
+
+    def tensor(self, name: str, transposed: bool = False) -> str:
+        if name in self._tensors:
+            return self._tensors[name] + ".t()" * transposed
+        for key in (key for key, origin in self.origins.items() if origin == (name, transposed)):
+            return f"self.{key}"
+        value = self.graph.weights[name]
+        key = self.store(value.T.copy() if transposed else value, name not in self._single)
+        self.origins[key] = (name, transposed)
+        if name in self.graph.trainable:
+            self._setup.append(f"self.{key} = parameter(stored[{key!r}])")
+        else:
+            self._setup.append(f"self.register_buffer({key!r}, paddle.to_tensor(stored[{key!r}]))")
+        return f"self.{key}"
+
+    def store(self, value: Array, in_precision: bool = True) -> str:
+        key = f"w{len(self.stored)}"
+        self.stored[key] = self._in_precision(value) if in_precision else value
+        return key
+
+    def sublayer(self, made: str, **weights: Array) -> str:
+        name = f"self.layer{len(self._setup)}"
+        self._setup.append(f"{name} = {made}")
+        if weights and self.half:
+            self._setup.append(f"{name}.to(dtype='float16')")
+        for role, value in weights.items():
+            self._setup.append(f"{name}.{role}.set_value(stored[{self.store(value)!r}])")
+        return name
+
+    def inputs(self) -> list[Array]:
+        return [self._in_precision(each) for each in self.graph.inputs.values()]
+
+    def network(self, folder: Path) -> Any:
+        name = f"lowered_{len(list(folder.glob('lowered_*.py')))}"
+        (folder / f"{name}.py").write_text(self.source)
+        spec = importlib.util.spec_from_file_location(name, folder / f"{name}.py")
+        assert spec is not None and spec.loader is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module.Network(self.stored)
+
+    def _body(self, operators: Mapping[str, Callable[[Layer], str]]) -> list[str]:
+        graph, lines, free = self.graph, [], []
+        last_use = {name: node for node in graph.nodes for name in node.inputs}
+        for number, node in enumerate(graph.nodes, len(graph.inputs)):
+            layer = Layer(self, node)
+            if node.op not in operators:
+                raise layer.refusal()
+            expression = operators[node.op](layer)
+            layer.refuse_the_rest()
+            # Variables are used again, as in code written by hand, so that tensors are let go.
+            for name in dict.fromkeys(node.inputs):
+                if name in self._tensors and last_use[name] is node and name not in graph.checked:
+                    free.append(self._tensors[name])
+            self._tensors[node.name] = free.pop() if free else f"x{number}"
+            lines.append(f"{self._tensors[node.name]} = {expression}")
+        return [*lines, f"return [{', '.join(map(self.tensor, graph.checked))}]"]
+
+    def _in_precision(self, value: Array) -> Array:
+        return value.astype("float16") if self.half and value.dtype.kind == "f" else value

@@ -1,0 +1,99 @@
+"""Activations, arithmetic and reductions."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Callable
+
+from ..lowering import Layer
+
+_PLAIN = {
+    "Abs": "paddle.abs",
+    "Add": "paddle.add",
+    "Div": "paddle.divide",
+    "Erf": "paddle.erf",
+    "Exp": "paddle.exp",
+    "HardSwish": "F.hardswish",
+    "Identity": "paddle.assign",
+    "Log": "paddle.log",
+    "Max": "paddle.maximum",
+    "Min": "paddle.minimum",
+    "Neg": "paddle.neg",
+    "Pow": "paddle.pow",
+    "Relu": "F.relu",
+    "Sigmoid": "F.sigmoid",
+    "Softplus": "F.softplus",
+    "Sqrt": "paddle.sqrt",
+    "Sub": "paddle.subtract",
+    "Tanh": "paddle.tanh",
+}
+
+
+def _mul(layer: Layer) -> str:
+    if layer.shape(1) == () and layer.is_constant(1):
+        return layer.call("paddle.scale", layer.input(0), scale=float(layer.stored(1)))
+    return layer.call("paddle.multiply")
+
+
+def _prelu(layer: Layer) -> str:
+    slopes = layer.call("paddle.reshape", layer.input(1), shape=[layer.channel_slopes()])
+    return layer.call("F.prelu", layer.input(0), slopes)
+
+
+def _hard_sigmoid(layer: Layer) -> str:
+    slope, offset = layer.attribute("alpha", 0.2), layer.attribute("beta", 0.5)
+    return layer.call("F.hardsigmoid", slope=slope, offset=offset)
+
+
+def _clip(layer: Layer) -> str:
+    low, high = (float(layer.stored(at)) if layer.has(at) else None for at in (1, 2))
+    return layer.call("paddle.clip", layer.input(0), min=low, max=high)
+
+
+def _gelu(layer: Layer) -> str:
+    return layer.call("F.gelu", approximate=layer.attribute("approximate", "none") == "tanh")
+
+
+def _with_alpha(function: str, default: float, layer: Layer) -> str:
+    return layer.call(function, layer.input(0), repr(layer.attribute("alpha", default)))
+
+
+def _along_axis(function: str, layer: Layer) -> str:
+    return layer.call(function, axis=layer.attribute("axis", -1))
+
+
+def _reduce(function: str, layer: Layer) -> str:
+    axes, keep = list(layer.reduced_axes()), bool(layer.attribute("keepdims", 1))
+    return layer.call(function, layer.input(0), axis=axes, keepdim=keep)
+
+
+def _cast(layer: Layer) -> str:
+    layer.require("to", 1, default=0)
+    layer.attribute("saturate", None)
+    half = layer.lowering.half
+    return layer.call("paddle.cast", dtype="float16" if half else "float32")
+
+
+def _cross_entropy(layer: Layer) -> str:
+    labels = f"{layer.input(1)}.astype('int64').unsqueeze(1)"
+    return layer.call("F.cross_entropy", layer.input(0), labels, axis=1)
+
+
+OPERATORS: dict[str, Callable[[Layer], str]] = {
+    **dict.fromkeys(_PLAIN, lambda layer: layer.call(_PLAIN[layer.node.op])),
+    "Cast": _cast,
+    "Clip": _clip,
+    "Elu": partial(_with_alpha, "F.elu", 1.0),
+    "Gelu": _gelu,
+    "HardSigmoid": _hard_sigmoid,
+    "LeakyRelu": partial(_with_alpha, "F.leaky_relu", 0.01),
+    "LogSoftmax": partial(_along_axis, "F.log_softmax"),
+    "Mul": _mul,
+    "PRelu": _prelu,
+    "ReduceMax": partial(_reduce, "paddle.max"),
+    "ReduceMean": partial(_reduce, "paddle.mean"),
+    "ReduceMin": partial(_reduce, "paddle.min"),
+    "ReduceSum": partial(_reduce, "paddle.sum"),
+    "Softmax": partial(_along_axis, "F.softmax"),
+    "SoftmaxCrossEntropyLoss": _cross_entropy,
+}

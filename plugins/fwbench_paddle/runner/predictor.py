@@ -1,0 +1,58 @@
+"""Paddle's inference predictor."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, Iterable, Mapping
+
+from fwbench.worker import Array, Job
+
+from . import compat
+from .compat import nn, paddle
+
+_FIRST_POOL_MIB = 100
+
+
+class _TakingAList(nn.Layer):
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, inputs: list[Any]) -> Any:
+        return self.network(*inputs)
+
+
+class Predictor:
+    def __init__(self, program: Path, weights: Path, job: Job, threads: int) -> None:
+        config = paddle.inference.Config(str(program), str(weights))
+        config.disable_glog_info()
+        config.set_cpu_math_library_num_threads(threads)
+        if job.settings.get("as_written"):
+            config.switch_ir_optim(False)
+        if job.hardware == "cuda":
+            config.enable_use_gpu(_FIRST_POOL_MIB, job.device_index)
+        elif "FLAGS_use_mkldnn" in os.environ:  # by itself the predictor does not heed the flag
+            compat.switch_onednn(config, compat.core.globals()["FLAGS_use_mkldnn"])
+        self.onednn = job.hardware != "cuda" and compat.uses_onednn(config)
+        self._predictor = paddle.inference.create_predictor(config)
+        self.run = self._predictor.run
+
+    @classmethod
+    def of(cls, network: Any, batch: list[Any], job: Job, threads: int) -> Predictor:
+        inputs = {f"input_{at}": each.numpy() for at, each in enumerate(batch)}
+        specs = [paddle.static.InputSpec(x.shape, x.dtype, name) for name, x in inputs.items()]
+        prefix = job.scratch / "model"
+        static = paddle.jit.to_static(_TakingAList(network), input_spec=[specs], full_graph=True)
+        paddle.jit.save(static, str(prefix))
+        made = cls(compat.saved_program(prefix), prefix.with_suffix(".pdiparams"), job, threads)
+        made.feed(inputs)
+        return made
+
+    def feed(self, inputs: Mapping[str, Array]) -> None:
+        for name in self._predictor.get_input_names():
+            self._predictor.get_input_handle(name).copy_from_cpu(inputs[name])
+
+    def outputs(self) -> Iterable[Array]:
+        names = self._predictor.get_output_names()
+        return [self._predictor.get_output_handle(name).copy_to_cpu() for name in names]

@@ -1,0 +1,81 @@
+"""What this backend does with a model, as code that needs only Paddle."""
+
+from __future__ import annotations
+
+from fwbench.worker import Job, Native, Script, gradient_name
+
+from .lowering import Lowering
+
+_PREDICT = """
+def predict(program, weights, inputs):
+    config = paddle.inference.Config(program, weights)
+    if {on_gpu}:
+        config.enable_use_gpu(100, {index})
+    elif "FLAGS_use_mkldnn" in os.environ:
+        on = os.environ["FLAGS_use_mkldnn"] not in ("0", "false")
+        config.enable_mkldnn() if on else config.disable_mkldnn()
+    predictor = paddle.inference.create_predictor(config)
+    for name in predictor.get_input_names():
+        predictor.get_input_handle(name).copy_from_cpu(inputs[name])
+    predictor.run()
+    return [predictor.get_output_handle(n).copy_to_cpu() for n in predictor.get_output_names()]
+"""
+_SAVED = """
+prefix = tempfile.mkdtemp() + "/model"
+fed = {f"input_{at}": each for at, each in enumerate(inputs)}
+specs = [paddle.static.InputSpec(each.shape, each.dtype, name) for name, each in fed.items()]
+paddle.jit.save(paddle.jit.to_static(network, input_spec=specs, full_graph=True), prefix)
+program = prefix + (".json" if os.path.exists(prefix + ".json") else ".pdmodel")
+values = predict(program, prefix + ".pdiparams", fed)
+"""
+
+
+def for_graph(lowered: Lowering, job: Job) -> Script:
+    graph, mode = lowered.graph, job.settings["mode"]
+    inputs = {f"x{at}": each for at, each in enumerate(lowered.inputs())}
+    lines = [
+        f"paddle.set_device({f'gpu:{job.device_index}' if job.hardware == 'cuda' else 'cpu'!r})",
+        f"network, inputs = Network(arrays), [arrays[name] for name in {list(inputs)}]",
+        "network.train()" if graph.loss else "network.eval()",
+    ]
+    if mode == "predictor":
+        lines += _SAVED.strip().splitlines()
+    else:
+        lines += ["paddle.jit.to_static(network, full_graph=True)"] * (mode == "static")
+        lines.append("outputs = network(*map(paddle.to_tensor, inputs))")
+        lines.append("values = [each.numpy() for each in outputs]")
+    lines.append(f"found = dict(zip({graph.checked!r}, values))")
+    if graph.loss:
+        lines.append("outputs[-1].backward()")
+        lines += [
+            f"found[{gradient_name(name)!r}] = network.{key}.grad.numpy()" + ".T" * transposed
+            for key, (name, transposed) in lowered.origins.items()
+            if name in graph.trainable
+        ]
+    helper = _predict(job) * (mode == "predictor")
+    source = lowered.source + helper + _run([*lines, "return found"])
+    return Script(source, {**lowered.stored, **inputs})
+
+
+def for_files(model: Native, job: Job) -> Script:
+    keys = {name: f"x{at}" for at, name in enumerate(model.inputs)}
+    lines = [
+        'prefix = tempfile.mkdtemp() + "/model"',
+        f'program, weights = prefix + {model.arguments["suffix"]!r}, prefix + ".pdiparams"',
+        'arrays["program"].tofile(program)',
+        'arrays["parameters"].tofile(weights)',
+        f"values = predict(program, weights, {{n: arrays[key] for n, key in {keys!r}.items()}})",
+        'return {f"output_{at}": each for at, each in enumerate(values)}',
+    ]
+    source = "import zlib  # before Paddle 2.6.2, or it crashes\n\nimport paddle\n"
+    arrays = {**model.weights, **{key: model.inputs[name] for name, key in keys.items()}}
+    return Script(source + _predict(job) + _run(lines), arrays)
+
+
+def _predict(job: Job) -> str:
+    code = _PREDICT.format(on_gpu=job.hardware == "cuda", index=job.device_index)
+    return "\n\nimport tempfile\n\n" + code
+
+
+def _run(lines: list[str]) -> str:
+    return "\n\ndef run(arrays):\n" + "".join(f"    {line}\n" for line in lines)

@@ -1,0 +1,1 @@
+"""Reads a saved inference model in the host, without Paddle."""

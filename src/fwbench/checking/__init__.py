@@ -1,0 +1,1 @@
+"""`fwbench check`: outputs without timing, and where they first go wrong."""

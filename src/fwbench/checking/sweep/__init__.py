@@ -1,0 +1,1 @@
+"""Operators by themselves, forward and backward, against float64 numpy."""

@@ -1,0 +1,195 @@
+"""Each operator by its ONNX definition, in numpy that autograd can differentiate."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import autograd.numpy as np
+import numpy
+from autograd import make_vjp
+from autograd.scipy.special import erf, expit
+
+Attributes = Mapping[str, Any]
+
+
+def _padded(x: Any, pads: Sequence[int], value: float) -> Any:
+    axes = x.ndim - 2
+    for axis, before, after in zip(range(2, x.ndim), pads[:axes], pads[axes:], strict=True):
+        ends = [np.full((*x.shape[:axis], n, *x.shape[axis + 1 :]), value) for n in (before, after)]
+        x = np.concatenate([ends[0], x, ends[1]], axis)
+    return x
+
+
+def _taps(given: Attributes, x: Any, fill: float) -> Iterator[tuple[tuple[int, ...], Any]]:
+    """For each place in the kernel, what it sees at every place of the output."""
+    kernel, strides, axes = given["kernel_shape"], given["strides"], x.ndim - 2
+    dilations, pads = given.get("dilations", [1] * axes), list(given["pads"])
+    counts = []
+    for at, side in enumerate(x.shape[2:]):
+        room = side + pads[at] + pads[axes + at] - dilations[at] * (kernel[at] - 1) - 1
+        if room < 0:
+            raise ValueError("the window is larger than the input")
+        overhang = -room % strides[at] if given.get("ceil_mode") else 0
+        pads[axes + at] += overhang
+        counts.append((room + overhang) // strides[at] + 1)
+    x = _padded(x, pads, fill)
+    for tap in itertools.product(*map(range, kernel)):
+        spans = zip(tap, dilations, counts, strides, strict=True)
+        yield tap, x[(..., *(slice(t * d, t * d + (n - 1) * s + 1, s) for t, d, n, s in spans))]
+
+
+def _by_channel(values: Any, like: Any) -> Any:
+    return np.reshape(values, (-1,) + (1,) * (like.ndim - 2))
+
+
+def _conv(given: Attributes, x: Any, weight: Any, bias: Any = None) -> Any:
+    groups, total = given["group"], 0.0
+    for tap, seen in _taps(given, x, 0.0):
+        factors = np.reshape(weight[(..., *tap)], (groups, -1, weight.shape[1]))
+        total = total + np.matmul(factors, np.reshape(seen, (len(x), groups, weight.shape[1], -1)))
+    total = np.reshape(total, (len(x), -1, *seen.shape[2:]))
+    return total if bias is None else total + _by_channel(bias, x)
+
+
+def _deconv(given: Attributes, x: Any, weight: Any, bias: Any = None) -> Any:
+    """The transpose of the convolution that would turn its output into its input."""
+    axes = x.ndim - 2
+    sides = [
+        (side - 1) * given["strides"][at] + given["dilations"][at] * (given["kernel_shape"][at] - 1) + 1
+        + given["output_padding"][at] - given["pads"][at] - given["pads"][axes + at]
+        for at, side in enumerate(x.shape[2:])
+    ]  # fmt: skip
+    if min(sides) < 1:
+        raise ValueError("nothing is left of the output")
+    output = numpy.zeros((len(x), weight.shape[1] * given["group"], *sides))
+    total = make_vjp(lambda y: _conv(given, y, weight))(output)[0](x)
+    return total if bias is None else total + _by_channel(bias, x)
+
+
+def _max_pool(given: Attributes, x: Any) -> Any:
+    return np.max(np.stack([seen for _, seen in _taps(given, x, -1e300)]), 0)
+
+
+def _average_pool(given: Attributes, x: Any) -> Any:
+    counts = sum(seen for _, seen in _taps(given, np.ones(x.shape), given["count_include_pad"]))
+    return sum(seen for _, seen in _taps(given, x, 0.0)) / counts
+
+
+def _standardised(x: Any, axes: tuple[int, ...], epsilon: float) -> Any:
+    centred = x - np.mean(x, axes, keepdims=True)
+    return centred / np.sqrt(np.mean(centred**2, axes, keepdims=True) + epsilon)
+
+
+def _batch_norm(given: Attributes, x: Any, gain: Any, bias: Any, mean: Any, variance: Any) -> Any:
+    if given.get("training_mode"):
+        x = _standardised(x, (0, *range(2, x.ndim)), given["epsilon"])
+    else:
+        x = (x - _by_channel(mean, x)) / np.sqrt(_by_channel(variance, x) + given["epsilon"])
+    return x * _by_channel(gain, x) + _by_channel(bias, x)
+
+
+def _instance_norm(given: Attributes, x: Any, gain: Any, bias: Any) -> Any:
+    x = _standardised(x, tuple(range(2, x.ndim)), given["epsilon"])
+    return x * _by_channel(gain, x) + _by_channel(bias, x)
+
+
+def _response_norm(given: Attributes, x: Any) -> Any:
+    channels, size = numpy.arange(x.shape[1]), given["size"]
+    near = abs(channels[:, None] - channels) <= size // 2
+    squares = np.reshape(np.matmul(near * 1.0, np.reshape(x**2, (*x.shape[:2], -1))), x.shape)
+    return x / (given["bias"] + given["alpha"] / size * squares) ** given["beta"]
+
+
+def _log_softmax(given: Attributes, x: Any) -> Any:
+    x = x - np.max(x, given["axis"], keepdims=True)
+    return x - np.log(np.sum(np.exp(x), given["axis"], keepdims=True))
+
+
+def _reduced(function: Any, given: Attributes, x: Any, axes: Any) -> Any:
+    return function(x, tuple(int(axis) % x.ndim for axis in axes), keepdims=bool(given["keepdims"]))
+
+
+def _recurrent(cell: Any, _: Attributes, x: Any, weights: Any, loops: Any, biases: Any) -> Any:
+    state = memory = np.zeros((x.shape[1], loops.shape[2]))
+    (outer, inner), states = np.split(biases[0], 2), []
+    for step in range(len(x)):
+        incoming, looped = np.dot(x[step], weights[0].T) + outer, np.dot(state, loops[0].T) + inner
+        state, memory = cell(incoming, looped, state, memory)
+        states.append(state[None])
+    return np.stack(states)
+
+
+def _lstm_cell(incoming: Any, looped: Any, _: Any, memory: Any) -> tuple[Any, Any]:
+    enter, show, keep, new = np.split(incoming + looped, 4, 1)
+    memory = expit(keep) * memory + expit(enter) * _tanh(new)
+    return expit(show) * _tanh(memory), memory
+
+
+def _gru_cell(incoming: Any, looped: Any, state: Any, memory: Any) -> tuple[Any, Any]:
+    keep, reset, _ = np.split(expit(incoming + looped), 3, 1)
+    new = _tanh(np.split(incoming, 3, 1)[2] + reset * np.split(looped, 3, 1)[2])
+    return keep * state + (1 - keep) * new, memory
+
+
+def _tanh(x: Any) -> Any:
+    return np.tanh(np.clip(x, -30, 30))  # past that, its gradient's cosh overflows
+
+
+def _plain(function: Any) -> Callable[..., Any]:
+    return lambda _, *operands: function(*operands)
+
+
+def _global(function: Any, _: Attributes, x: Any) -> Any:
+    return function(x, tuple(range(2, x.ndim)), keepdims=True)
+
+
+REFERENCES: dict[str, Callable[..., Any]] = {
+    "Conv": _conv,
+    "ConvTranspose": _deconv,
+    "MaxPool": _max_pool,
+    "AveragePool": _average_pool,
+    "GlobalAveragePool": partial(_global, np.mean),
+    "GlobalMaxPool": partial(_global, np.max),
+    "BatchNormalization": _batch_norm,
+    "InstanceNormalization": _instance_norm,
+    "LayerNormalization": lambda a, x, gain, bias: (
+        _standardised(x, (x.ndim - 1,), a["epsilon"]) * gain + bias
+    ),
+    "LRN": _response_norm,
+    "Gemm": lambda _, x, weight, *bias: reduce(np.add, bias, np.dot(x, weight.T)),
+    "MatMul": _plain(np.matmul),
+    "Relu": lambda _, x: np.maximum(x, 0.0),
+    "LeakyRelu": lambda a, x: np.where(x > 0, x, a["alpha"] * x),
+    "PRelu": lambda _, x, slopes: np.maximum(x, 0.0) + slopes * np.minimum(x, 0.0),
+    "Elu": lambda a, x: np.maximum(x, 0.0) + a["alpha"] * np.expm1(np.minimum(x, 0.0)),
+    "Gelu": lambda _, x: x * (1 + erf(x / math.sqrt(2))) / 2,
+    "Sigmoid": _plain(expit),
+    "Tanh": _plain(_tanh),
+    "Softplus": lambda _, x: np.logaddexp(x, 0.0),
+    "HardSwish": lambda _, x: x * np.clip(x / 6 + 0.5, 0, 1),
+    "Softmax": lambda a, x: np.exp(_log_softmax(a, x)),
+    "LogSoftmax": _log_softmax,
+    "Exp": _plain(np.exp),
+    "Log": _plain(np.log),
+    "Sqrt": _plain(np.sqrt),
+    "Abs": _plain(np.abs),
+    "Erf": _plain(erf),
+    "ReduceSum": partial(_reduced, np.sum),
+    "ReduceMean": partial(_reduced, np.mean),
+    "ReduceMax": partial(_reduced, np.max),
+    "ReduceMin": partial(_reduced, np.min),
+    "Add": _plain(np.add),
+    "Sub": _plain(np.subtract),
+    "Mul": _plain(np.multiply),
+    "Div": _plain(np.divide),
+    "Pow": _plain(np.power),
+    "Max": _plain(np.maximum),
+    "Min": _plain(np.minimum),
+    "LSTM": partial(_recurrent, _lstm_cell),
+    "GRU": partial(_recurrent, _gru_cell),
+    "RNN": partial(
+        _recurrent, lambda incoming, looped, _, memory: (_tanh(incoming + looped), memory)
+    ),
+}

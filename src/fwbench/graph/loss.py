@@ -1,0 +1,52 @@
+"""Puts a loss on a graph, so that every backend trains it on the same task."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ..worker import Array, Graph, Node, Shape, Unsupported, seeded
+from ..worker.files import LazyArrays
+
+_FLOAT = 1  # ONNX's number for it
+
+
+def with_loss(graph: Graph, seed: int) -> Graph:
+    """Cross-entropy for class scores, else squared error, against seeded targets."""
+    if not graph.trainable:
+        raise Unsupported("this model has nothing to train.")
+    nodes = [
+        replace(node, attributes={**node.attributes, "training_mode": 1})
+        if node.op == "BatchNormalization"
+        else node
+        for node in graph.nodes
+    ]
+    shapes = dict(graph.shapes)
+    weights: dict[str, Callable[[], Array]] = {
+        name: partial(graph.weights.__getitem__, name) for name in graph.weights
+    }
+
+    def add(op: str, inputs: tuple[str, ...], shape: Shape = (), **attributes: Any) -> str:
+        name = f"loss_{op.lower()}_{len(nodes)}"
+        nodes.append(Node(op, inputs, (name,), attributes))
+        shapes[name] = shape
+        return name
+
+    total = None
+    for output in graph.outputs:
+        shape, target = shapes[output], f"{output}_target"
+        # In mixed precision the loss is still computed in fp32.
+        scores = add("Cast", (output,), shape, to=_FLOAT)
+        if graph.classifies:
+            shapes[target] = (shape[0], *shape[2:])
+            weights[target] = partial(seeded.integers, seed, target, shapes[target], shape[1])
+            loss = add("SoftmaxCrossEntropyLoss", (scores, target))
+        else:
+            shapes[target] = shape
+            weights[target] = partial(seeded.normal, seed, target, shape)
+            miss = add("Sub", (scores, target), shape)
+            loss = add("ReduceMean", (add("Mul", (miss, miss), shape),), keepdims=0)
+        total = add("Add", (total, loss)) if total else loss
+    return replace(
+        graph, nodes=tuple(nodes), weights=LazyArrays(weights), shapes=shapes, probes=(), loss=total
+    )

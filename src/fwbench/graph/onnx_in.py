@@ -1,0 +1,208 @@
+"""ONNX nodes as a portable graph: every shape known, constants folded, attributes in one form."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper, shape_inference
+
+from ..errors import UsageError
+from ..interfaces.case import show_shape
+from ..interfaces.file_model import require_room
+from ..worker import Array, Graph, Node, Shape
+from .narrowing import needed_for
+
+_WINDOWS = ("Conv", "ConvTranspose", "MaxPool", "AveragePool")
+# Of each operator, the inputs that are trained if they are stored.
+_TRAINED = {
+    **dict.fromkeys(("Conv", "ConvTranspose", "Gemm"), (1, 2)),
+    **dict.fromkeys(("BatchNormalization", "InstanceNormalization", "LayerNormalization"), (1, 2)),
+    **dict.fromkeys(("LSTM", "GRU", "RNN"), (1, 2, 3)),
+    **dict.fromkeys(("MatMul", "Add"), (0, 1)),
+    "PRelu": (1,),
+    "Gather": (0,),
+}
+# Larger constants are weights, which no shape depends on.
+_SHAPE_LIKE = 64
+
+
+def trainable_among(nodes: Iterable[Node]) -> list[str]:
+    return [n.inputs[at] for n in nodes for at in _TRAINED.get(n.op, ()) if at < len(n.inputs)]
+
+
+class Importer:
+    """Its methods raise `UsageError`."""
+
+    def __init__(
+        self, opset: int, inputs: Mapping[str, tuple[Shape, str]], weights: Mapping[str, Array]
+    ) -> None:
+        self._opset = opset
+        self._nodes: list[Node] = []
+        self._constants: dict[str, Array] = {}
+        self._shapes = {name: shape for name, (shape, _) in inputs.items()}
+        self._dtypes = {name: np.dtype(dtype) for name, (_, dtype) in inputs.items()}
+        for name, value in weights.items():
+            self._constant(name, value)
+
+    def add(self, proto: onnx.NodeProto) -> None:
+        layer = f"{proto.op_type} '{''.join(proto.output[:1])}'"
+        reads = [name for name in proto.input if name]
+        for name in (name for name in reads if name not in self._shapes):
+            raise UsageError(f"{layer} reads '{name}', which nothing before it makes.")
+        if any(each.type in (each.GRAPH, each.GRAPHS) for each in proto.attribute):
+            raise UsageError(f"{layer} is control flow, which no backend lowers.")
+        try:
+            self._infer(proto, reads)
+        except (shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
+            given = ", ".join(show_shape(self._shapes[name]) for name in reads)
+            cause = " ".join(str(error).rpartition("Error] ")[2].split())
+            raise UsageError(f"{layer} cannot take {given}: {cause.rstrip('.')}.") from None
+        if proto.op_type in ("Shape", "Size") or all(name in self._constants for name in reads):
+            self._fold(proto, reads)
+        else:
+            attributes = {
+                each.name: _plain(helper.get_attribute_value(each)) for each in proto.attribute
+            }
+            self._keep(Node(proto.op_type, tuple(proto.input), tuple(proto.output), attributes))
+
+    def finish(self, inputs: Mapping[str, Array], outputs: tuple[str, ...]) -> Graph:
+        for name in (name for name in outputs if name not in self._shapes):
+            raise UsageError(f"nothing makes the output '{name}'.")
+        nodes = needed_for(self._nodes, outputs)
+        used = {name for node in nodes for name in node.inputs}.union(outputs)
+        nodes = [
+            replace(n, outputs=n.outputs if used & {*n.outputs[1:]} else n.outputs[:1])
+            for n in nodes
+        ]
+        weights = {name: value for name, value in self._constants.items() if name in used}
+        trainable = (
+            name
+            for name in trainable_among(nodes)
+            if name in weights and weights[name].dtype.kind == "f" and weights[name].ndim
+        )
+        return Graph(
+            tuple(nodes), inputs, weights, outputs, self._shapes, tuple(dict.fromkeys(trainable))
+        )
+
+    def _constant(self, name: str, value: Array) -> str:
+        self._constants[name], self._shapes[name], self._dtypes[name] = (
+            value,
+            value.shape,
+            value.dtype,
+        )
+        return name
+
+    def _infer(self, proto: onnx.NodeProto, reads: Sequence[str]) -> None:
+        types = {
+            name: helper.make_tensor_type_proto(
+                helper.np_dtype_to_tensor_dtype(self._dtypes[name]), self._shapes[name]
+            )
+            for name in reads
+        }
+        known = {
+            name: numpy_helper.from_array(self._constants[name], name)
+            for name in reads
+            if name in self._constants and self._constants[name].size <= _SHAPE_LIKE
+        }
+        try:
+            schema = onnx.defs.get_schema(proto.op_type, self._opset)
+        except onnx.defs.SchemaError:
+            raise ValueError(f"opset {self._opset} does not have it") from None
+        opsets = [helper.make_opsetid("", self._opset)]
+        found = shape_inference.infer_node_outputs(
+            schema, proto, types, known, opset_imports=opsets
+        )
+        if not found and schema.has_function:  # these infer through their definition
+            found = {proto.output[0]: types[reads[0]]}
+        for name in filter(None, proto.output):
+            tensor = found.get(name, onnx.TypeProto()).tensor_type
+            if not (
+                tensor.HasField("shape")
+                and all(each.HasField("dim_value") for each in tensor.shape.dim)
+            ):
+                raise ValueError("the shape of its output depends on the data, and must not")
+            self._shapes[name] = tuple(each.dim_value for each in tensor.shape.dim)
+            self._dtypes[name] = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+            require_room({name: self._shapes[name]})
+        self._require_fit(proto, [self._shapes[name] for name in (*reads, proto.output[0])])
+
+    def _require_fit(self, proto: onnx.NodeProto, shapes: Sequence[Shape]) -> None:
+        """What ONNX's inference lets pass."""
+        first, output = shapes[0], shapes[-1]
+        groups = next((each.i for each in proto.attribute if each.name == "group"), 1)
+        if proto.op_type == "Reshape" and math.prod(first) != math.prod(output):
+            raise ValueError(f"the file fixes its output at {show_shape(output)}")
+        if proto.op_type == "Conv" and first[1] != groups * shapes[1][1]:
+            raise ValueError(f"its weights are for {groups * shapes[1][1]} channels")
+        if proto.op_type in _WINDOWS and min(output) < 1:
+            raise ValueError("the input is too small")
+        if proto.op_type == "Gemm" and not {*first} & {*shapes[1]}:
+            raise ValueError("its weights are for another width")
+
+    def _fold(self, proto: onnx.NodeProto, reads: Sequence[str]) -> None:
+        from onnx.reference import ReferenceEvaluator
+
+        # Of a computed tensor only the shape is read, so a view of one value stands in for it.
+        feeds = {n: self._constants.get(n, np.broadcast_to(0, self._shapes[n])) for n in reads}
+        values = ReferenceEvaluator(proto, opsets={"": self._opset}).run(None, feeds)
+        for name, value in zip(proto.output, values, strict=False):
+            self._constant(name, np.asarray(value, self._dtypes[name]))
+
+    def _keep(self, node: Node) -> None:
+        if node.op == "Split":
+            axis, start = node.attributes.get("axis", 0), 0
+            for name in node.outputs:
+                stop = start + self._shapes[name][axis]
+                bounds = {"start": start, "stop": stop, "axis": axis}
+                stored = (self._constant(f"{name} {k}", np.array([v])) for k, v in bounds.items())
+                self._nodes.append(Node("Slice", (node.inputs[0], *stored), (name,)))
+                start = stop
+        elif node.op in ("Sum", "Max", "Min"):
+            self._keep_in_pairs("Add" if node.op == "Sum" else node.op, node)
+        else:
+            attributes = self._window(node) if node.op in _WINDOWS else node.attributes
+            self._nodes.append(replace(node, attributes=attributes))
+
+    def _keep_in_pairs(self, op: str, node: Node) -> None:
+        total, *rest = node.inputs
+        if not rest:
+            self._nodes.append(replace(node, op="Identity"))
+        for left, operand in zip(range(len(rest) - 1, -1, -1), rest, strict=True):
+            name = f"{node.name} {left}" if left else node.name
+            self._shapes[name] = np.broadcast_shapes(self._shapes[total], self._shapes[operand])
+            self._nodes.append(Node(op, (total, operand), (name,)))
+            total = name
+
+    def _window(self, node: Node) -> dict[str, Any]:
+        """With its kernel and its pads spelt out."""
+        attributes = dict(node.attributes)
+        if "kernel_shape" not in attributes:
+            attributes["kernel_shape"] = list(self._shapes[node.inputs[1]][2:])
+        mode = attributes.get("auto_pad", "NOTSET")
+        if mode.startswith("SAME") and node.op == "ConvTranspose":
+            return attributes  # backends refuse it by name
+        attributes.pop("auto_pad", None)
+        if mode.startswith("SAME"):
+            ones = [1] * len(attributes["kernel_shape"])
+            sides = zip(
+                self._shapes[node.inputs[0]][2:], self._shapes[node.name][2:],
+                attributes["kernel_shape"], attributes.get("strides", ones),
+                attributes.get("dilations", ones), strict=True,
+            )  # fmt: skip
+            totals = [
+                max(0, (out - 1) * s + (k - 1) * d + 1 - size) for size, out, k, s, d in sides
+            ]
+            less, more = [n // 2 for n in totals], [n - n // 2 for n in totals]
+            attributes["pads"] = less + more if mode == "SAME_UPPER" else more + less
+        return attributes
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [*map(_plain, value)]
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return value if isinstance(value, int | float) else type(value).__name__

@@ -1,0 +1,78 @@
+"""Finds out what a `--model PATH` is."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import UsageError
+from ..interfaces.backend import Backend
+from ..interfaces.case import Case
+from ..interfaces.file_model import FileModel, Input, read_file
+from ..interfaces.model import Model
+from ..worker import FACTORY, Native
+from .arrays import header_of
+
+_SUFFIXES = (".json", ".onnx", ".params", ".pdmodel", ".pdiparams", ".py")
+
+
+def model_at(text: str, backends: Iterable[Backend]) -> Model | None:
+    """`None` if the text does not even look like a path."""
+    file, _, function = text.rpartition(":")
+    if file.endswith(".py"):
+        return Factory(text, Path(file).expanduser(), function)
+    if not text or "\0" in text:
+        return None
+    path = Path(os.path.expanduser(text))
+    try:
+        return _read(text, path, backends)
+    except OSError as error:
+        raise UsageError(f"{error.filename or text}: {error.strerror}.") from None
+
+
+def _read(text: str, path: Path, backends: Iterable[Backend]) -> Model | None:
+    if path.suffix.lower() == ".onnx":
+        return _onnx(text, path)
+    for backend in backends:
+        if model := backend.read_model(text, path):
+            return model
+    if path.is_dir():
+        found = sorted(each for each in path.iterdir() if each.suffix.lower() == ".onnx")
+        if len(found) == 1:
+            return _onnx(text, found[0])
+        what = f"several models. Name one, such as {found[0]}" if found else "no model's files"
+        raise UsageError(f"{path} holds {what}.")
+    if path.suffix == ".py" and path.exists():
+        raise UsageError(f"name the function that makes the model, as in {text}:build.")
+    if path.exists() or os.sep in text or path.suffix in _SUFFIXES:
+        read_file(path)
+        raise UsageError(f"{path} is no ONNX file, and no backend reads it as a model.")
+    return None
+
+
+def _onnx(text: str, path: Path) -> Model:
+    from .onnx_file import OnnxFile
+
+    return OnnxFile(text, path)
+
+
+class Factory(FileModel):
+    """A function that makes a framework's network. It runs in the target, never in the host."""
+
+    def __init__(self, name: str, path: Path, function: str) -> None:
+        super().__init__(name, path)
+        if not function.isidentifier():
+            raise UsageError(f"'{function}' is not a function's name. Write {path}:build.")
+        read_file(path)
+        self._source = f"{path.absolute()}:{function}"
+
+    def build(self, case: Case) -> Native:
+        if not case.inputs:
+            raise UsageError("its inputs have no shapes. Pass --input data=1x3x224x224 for each.")
+        dtypes = {name: header_of(file, name)[1] for name, file in case.data.items()}
+        inputs = {
+            name: Input(dtype=dtypes[name].name)
+            if name in dtypes and dtypes[name].kind != "f"
+            else Input()
+            for name in case.inputs
+        }
+        return Native(FACTORY, self._source, *self.seeded_inputs(case, inputs))

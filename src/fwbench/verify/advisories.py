@@ -1,0 +1,75 @@
+"""Which advisories apply."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from ..interfaces.advisory import Advisory, Layers
+from ..interfaces.case import Case
+from ..worker import Graph, Native, Node
+
+
+def for_build(
+    advisories: Iterable[Advisory], case: Case, environment: Mapping[str, Any]
+) -> list[Advisory]:
+    """Whatever the model."""
+    of_case = {"hardware": case.hardware, "precision": case.precision, **case.settings}
+    return [
+        each
+        for each in advisories
+        if _hold(each.case, of_case)
+        and all(
+            _hold(getattr(each, part), environment.get(part, {}))
+            for part in ("build", "device", "variables")
+        )
+    ]
+
+
+def warnings_for(
+    advisories: Iterable[Advisory], case: Case, form: Graph | Native, environment: Mapping[str, Any]
+) -> list[str]:
+    found = []
+    for advisory in for_build(advisories, case, environment):
+        affected = [
+            node.name
+            for node in form.nodes
+            if any(_affects(layers, node, case, form) for layers in advisory.layers)
+        ]
+        if affected:
+            more = f" and {len(affected) - 1} more" if len(affected) > 1 else ""
+            found.append(describe(advisory, f" It affects '{affected[0]}'{more}."))
+    return found
+
+
+def describe(advisory: Advisory, affected: str = "") -> str:
+    return (
+        f"advisory {advisory.name}: {advisory.summary} ({advisory.source}).{affected} "
+        + advisory.way_out
+    )
+
+
+def _affects(layers: Layers, node: Node, case: Case, form: Graph | Native) -> bool:
+    return (
+        (node.op in layers.operators or not layers.operators)
+        and node.op not in layers.but
+        and (case.train or not layers.in_training)
+        and (layers.where is None or layers.where(node, form.shapes))
+    )
+
+
+def _hold(conditions: Mapping[str, str], facts: Mapping[str, Any]) -> bool:
+    return all(_holds(wanted, facts.get(name)) for name, wanted in conditions.items())
+
+
+def _holds(wanted: str, fact: Any) -> bool:
+    if wanted.startswith("!="):
+        return not _holds(wanted[2:], fact)
+    if not wanted.startswith(("<", ">", "=")):
+        return wanted in fact if isinstance(fact, list | tuple) else str(fact) == wanted
+    text = ".".join(map(str, fact)) if isinstance(fact, list | tuple) else str(fact)
+    try:
+        return Version(text).base_version in SpecifierSet(wanted)
+    except (InvalidVersion, InvalidSpecifier):
+        return False

@@ -1,0 +1,75 @@
+"""Whether steps train, and whether two builds train alike."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..results.result import Training
+
+# A tensor with a tiny gradient may move by less than fp32 can show.
+_MOST_STILL = 0.1
+# Wider than for outputs: each update feeds the rounding of one step into the next.
+_LIMITS = {"fp32": 2e-2, "tf32": 1e-1, "fp16": 2e-1}
+# Of the whole gradient. Some tensors' gradients are zero but for rounding.
+_NEGLIGIBLE = 1e-2
+
+
+@dataclass(frozen=True)
+class Step:
+    loss: float
+    gradient_norms: Mapping[str, float]
+
+    @property
+    def gradient_norm(self) -> float:
+        return math.hypot(*self.gradient_norms.values())
+
+
+def not_finite(step: Step, when: str) -> str | None:
+    if not math.isfinite(step.loss):
+        return f"{when}, the loss is {step.loss}."
+    bad = [name for name, norm in step.gradient_norms.items() if not math.isfinite(norm)]
+    return f"{when}, the gradient of {_some(bad)} holds NaN or infinity." if bad else None
+
+
+def unreached(steps: Sequence[Step]) -> str | None:
+    names = [n for n in steps[0].gradient_norms if not any(s.gradient_norms[n] for s in steps)]
+    return f"in {len(steps)} steps, no gradient reached {_some(names)}." if names else None
+
+
+def not_training(
+    steps: Sequence[Step], before: Mapping[str, int], after: Sequence[Mapping[str, int]]
+) -> str | None:
+    """`before` and `after` are checksums of the weights; `after` has each process's."""
+    still = [name for name in before if before[name] == after[0][name]]
+    norms = steps[0].gradient_norms
+    if math.hypot(*(norms[name] for name in still)) >= _MOST_STILL * steps[0].gradient_norm:
+        return f"in {len(steps)} steps, {_some(still)} did not move."
+    if apart := [name for name in before if len({each[name] for each in after}) > 1]:
+        return f"after {len(steps)} steps, the processes hold different values of {_some(apart)}."
+    return None
+
+
+def trains_differently(base: Training, head: Training, precisions: Sequence[str]) -> str | None:
+    """The first figure that is further from base's than the looser precision allows."""
+    if base.task != head.task:
+        return None
+    limit, whole = max(_LIMITS[each] for each in precisions), base.gradient_norms[0]
+    figures = [("the first loss", base.losses[0], head.losses[0], 0.0)]
+    figures += [
+        (f"the first gradient norm of '{name}'", norm, theirs, _NEGLIGIBLE * whole)
+        for name, norm in base.first_gradients.items()
+        if (theirs := head.first_gradients.get(name)) is not None
+    ]
+    figures.append(("the first gradient norm", whole, head.gradient_norms[0], 0.0))
+    figures += [
+        (f"the loss of step {number}", ours, theirs, abs(base.losses[0]))
+        for number, (ours, theirs) in enumerate(zip(base.losses, head.losses, strict=False), 1)
+    ]
+    for name, ours, theirs, floor in figures:
+        if abs(theirs - ours) > limit * max(abs(ours), floor):
+            return f"{name} is {theirs:.5g}, and base's {ours:.5g}; the limit is {limit:.0%}."
+    return None
+
+
+def _some(names: Sequence[str]) -> str:
+    return f"'{names[0]}'" + (f" and {len(names) - 1} more" if len(names) > 1 else "")

@@ -1,0 +1,88 @@
+"""A model that only one framework can express."""
+
+from __future__ import annotations
+
+import json
+import os
+import random
+import runpy
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Mapping
+
+import numpy as np
+
+from .files import load_arrays, save_arrays
+from .graph import Array, Node, Shape, nodes_from
+from .job import BadInput
+
+FACTORY = "Python factory"
+"""The kind of `file.py:function`."""
+_FILE = "native.json"
+
+
+@dataclass(frozen=True)
+class Native:
+    kind: str
+    """A backend lists those that its runner loads in `native_kinds`."""
+    source: str
+    """A file, or a `module:name`. The runner knows which by the kind."""
+    shapes: Mapping[str, Shape]
+    """Of each input."""
+    inputs: Mapping[str, Array] = field(default_factory=dict)
+    """Empty if the model makes its own data."""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values for the runner."""
+    packages: tuple[str, ...] = ()
+    """To copy to the target."""
+    weights: Mapping[str, Array] = field(default_factory=dict)
+    nodes: tuple[Node, ...] = ()
+    """Its layers as far as the host knows them, under ONNX's names where there are any."""
+    outputs: tuple[str, ...] = ()
+    """If given, the runner can give any tensors of `nodes` in their place, and be fed any."""
+    unchecked: tuple[str, ...] = ()
+    """Outputs that may rightly differ between two runs."""
+    uncheckable: str = ""
+    """Why all of them may."""
+
+    def structure(self) -> str:
+        """All but the values, as JSON."""
+        names = ("kind", "source", "shapes", "arguments", "outputs")
+        nodes = [asdict(node) for node in self.nodes]
+        return json.dumps({"nodes": nodes, **{name: getattr(self, name) for name in names}})
+
+    def save(self, folder: Path) -> None:
+        save_arrays(self.inputs, folder / "inputs")
+        save_arrays(self.weights, folder / "weights")
+        (folder / _FILE).write_text(self.structure())
+
+    @staticmethod
+    def is_in(folder: Path) -> bool:
+        return (folder / _FILE).exists()
+
+    @classmethod
+    def load(cls, folder: Path) -> Native:
+        saved = json.loads((folder / _FILE).read_text())
+        return cls(
+            saved["kind"],
+            saved["source"],
+            {name: tuple(shape) for name, shape in saved["shapes"].items()},
+            load_arrays(folder / "inputs"),
+            saved["arguments"],
+            weights=load_arrays(folder / "weights"),
+            nodes=nodes_from(saved["nodes"]),
+            outputs=tuple(saved["outputs"]),
+        )
+
+
+def call_factory(model: Native, seed: int) -> Any:
+    """What the user's function gives, with Python's and numpy's generators seeded."""
+    file, _, name = model.source.rpartition(":")
+    sys.path.insert(0, os.path.dirname(file))
+    random.seed(seed)
+    np.random.seed(seed)
+    function = runpy.run_path(file, run_name=Path(file).stem).get(name)
+    if not callable(function):
+        raise BadInput(f"the file has no function '{name}'.")
+    return function()

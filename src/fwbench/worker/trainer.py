@@ -1,0 +1,57 @@
+"""A runner whose step is forward, loss, backward and update."""
+
+from __future__ import annotations
+
+import zlib
+from abc import abstractmethod
+from typing import Any, Iterable
+
+import numpy as np
+
+from .graph import Array
+from .runner import Runner
+
+# Small enough that no portable network diverges on one batch, however long it is sampled.
+LEARNING_RATE = 1e-4
+MOMENTUM = 0.9
+
+
+class Trainer(Runner):
+    """On a graph it minimises `graph.loss` by SGD with `LEARNING_RATE` and `MOMENTUM`.
+
+    fp16 means mixed precision. It starts with dropout off: builds draw different masks, and their
+    first steps must be comparable.
+    """
+
+    @abstractmethod
+    def enable_dropout(self) -> bool:
+        """For all later steps. Says whether the model has any."""
+
+    @abstractmethod
+    def loss(self) -> float:
+        """Of the last step."""
+
+    @abstractmethod
+    def weights(self) -> Iterable[tuple[str, Array]]:
+        """Each trainable tensor, by name."""
+
+    @abstractmethod
+    def gradients(self) -> Iterable[tuple[str, Array | None]]:
+        """Of each of `weights` in the last step, without any loss scale."""
+
+
+def gradient_name(name: str) -> str:
+    return f"gradient of {name}"
+
+
+def checksums(trainer: Trainer) -> dict[str, int]:
+    return {name: zlib.crc32(np.ascontiguousarray(each).data) for name, each in trainer.weights()}
+
+
+def last_step(trainer: Trainer) -> dict[str, Any]:
+    # Not numpy.linalg.norm: its BLAS threads would spin on into the timed steps.
+    norms = {
+        name: 0.0 if each is None else float(np.square(each, dtype=np.float64).sum()) ** 0.5
+        for name, each in trainer.gradients()
+    }
+    return {"loss": trainer.loss(), "gradient_norms": norms}

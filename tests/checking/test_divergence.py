@@ -1,0 +1,52 @@
+import subprocess
+
+import pytest
+
+import fwbench
+import fwbench_faults
+from builds import MXNET, PADDLE_2
+
+TINY = {"size": "tiny"}
+
+
+def test_a_right_model_is_checked_without_timing_or_scripts(cli, tmp_path):
+    options = ("--model", "mlp", "--scripts", tmp_path / "faults", "--json", tmp_path / "r.json")
+    assert cli("check", "--target", MXNET, *options).returncode == 0
+    (result,) = fwbench.load_results(tmp_path / "r.json")
+    assert (result.accuracy.passed, result.latency) == (True, None)
+    assert not (tmp_path / "faults").exists()
+    assert "no latency" in cli("compare", tmp_path / "r.json", MXNET).stderr
+
+
+def test_the_first_wrong_layer_is_named_and_its_script_needs_no_fwbench(cli, tmp_path):
+    case = ("--backend", "planted-lowering", "--model", "resnet18", "--set", "size=tiny")
+    files = ("--scripts", tmp_path, "--json", tmp_path / "r.json")
+    done = cli("check", "--target", f"{MXNET},fault=pad", *case, *files)
+    assert done.returncode == 1
+    assert "Conv 'conv_9'" in done.stdout and "would have passed" in done.stdout
+    (result,) = fwbench.load_results(tmp_path / "r.json")
+    (fault,) = result.faults
+    assert (fault.attributes["pads"], fault.confirmed) == ([1, 1, 1, 1], True)
+    shown = subprocess.run(
+        [result.environment["interpreter"], "-I", fault.script], capture_output=True
+    )
+    assert (shown.returncode, shown.stdout.split()[-1]) == (1, b"WRONG")
+
+
+@pytest.mark.parametrize("mode", ["eager", "predictor"])
+def test_paddles_script(tmp_path, mode):
+    settings = {**TINY, "mode": mode}
+    (result,) = fwbench.check(
+        "vgg16", target=PADDLE_2, tolerance=1e-9, settings=settings, scripts=tmp_path
+    )
+    assert (result.faults[0].tensor, result.faults[0].confirmed) == ("conv_1", True)
+
+
+def test_a_backend_that_writes_no_scripts_still_names_the_layer(tmp_path):
+    (result,) = fwbench.check(
+        "op.relu", backend="faulty", settings={**TINY, "fault": "slightly_off"}, scripts=tmp_path,
+        plugins=[fwbench_faults],
+    )  # fmt: skip
+    (fault,) = result.faults
+    assert (fault.tensor, fault.script) == ("relu_1", None)
+    assert fault.rel_l2 == pytest.approx(1e-3, rel=0.01)

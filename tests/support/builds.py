@@ -1,0 +1,3 @@
+MXNET = "mxnet==1.9.1"
+PADDLE_2 = "paddlepaddle==2.6.2"
+PADDLE_3 = "paddlepaddle>=3,<4"
