@@ -14,7 +14,8 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 from fwbench.measure.options import Options
-from fwbench.measure.plan import Plan, Planner
+from fwbench.measure.plan import Plan
+from fwbench.measure.planner import Planner
 from fwbench.measure.session import Session
 from fwbench.measure.workload import Workload
 from fwbench.observer import Observer

@@ -89,7 +89,7 @@ ADVISORIES = [
     ),
     Advisory(
         "mxnet-cmake-build",
-        "FCN-8s has been twice as slow on MXNet 1.4.0 built with cmake as with make, for no known cause",
+        "FCN-8s has been twice as slow on MXNet 1.4.0 built with cmake as with make",
         "apache/mxnet#14817",
         "If this build is from cmake, compare it with one from make.",
         [Layers(["ConvTranspose"])],
@@ -114,7 +114,7 @@ ADVISORIES = [
         "seen on an H100 and an H200",
         "Use a build compiled for capability 9.0, or --backend mxnet-trt.",
         [Layers(but=("Gemm", "MatMul"))],
-        build={"framework": "MXNet", "cuda": "<11.8"},
+        build={"framework": "MXNet", "cuda": "<12"},
         device={"capability": ">=9"},
     ),
 ]

@@ -85,7 +85,7 @@ class Paddle(Backend):
         same_kernels = case.hardware == "cpu" and not environment["build"]["onednn_in_use"]
         if model.kind == WORKLOAD or same_kernels:
             return None
-        settings = {"mode": "default", "onednn": "off", "as_written": True}
+        settings: dict[str, bool | str] = {"mode": "default", "onednn": "off", "as_written": True}
         name = "Paddle on the CPU, without oneDNN or fusion"
         return Witness(name, self.runner, {_ONEDNN_FLAG: "0"}, settings)
 

@@ -4,7 +4,6 @@ Each is defined in `nightly/`, which runs in the target.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from fwbench import SIZE, Case, Model, Native, Setting, UsageError
@@ -14,23 +13,26 @@ SAVED = "Paddle inference model"
 VARIANT = Setting("variant", "small", "200 units and 20 steps, or 1500 and 35", ("small", "large"))
 
 
-@dataclass
 class Nightly(Model):
-    name: str = field()
-    description: str
-    unit: str
-    input_name: str = field(default="data")
-    full: tuple[int, ...] = ()
-    tiny: tuple[int, ...] = ()
-    sides: Sequence[int] | None = None
-    """What each axis after batch and channels may be; `None` fixes them."""
-    settings: Sequence[Setting[Any]] = (SIZE,)
+    """`sides` is what each axis after batch and channels may be; `None` fixes them."""
 
     groups = ("paddle-nightly",)
     backend = "paddle"
 
-    def __post_init__(self) -> None:
-        self.counts_steps = self.unit != "images"
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        unit: str,
+        input_name: str,
+        full: tuple[int, ...],
+        tiny: tuple[int, ...],
+        sides: Sequence[int] | None = None,
+        settings: Sequence[Setting[Any]] = (SIZE,),
+    ) -> None:
+        self.name, self.description, self.settings = name, description, settings
+        self.unit, self.counts_steps = unit, unit != "images"
+        self.input_name, self.full, self.tiny, self.sides = input_name, full, tiny, sides
 
     def build(self, case: Case) -> Native:
         tiny, large = case.value(SIZE) == "tiny", case.value(VARIANT) == "large"

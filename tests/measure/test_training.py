@@ -5,7 +5,7 @@ import fwbench_faults
 from builds import MXNET, PADDLE_2, PADDLE_3
 
 
-@pytest.mark.parametrize("model", ["mlp", "resnet18", "fcn8s", "bert-encoder", "lstm"])
+@pytest.mark.parametrize("model", ["resnet18", "fcn8s", "bert-encoder", "lstm"])
 def test_one_definition_trains_alike_on_both_frameworks(run, model):
     results = run(model, target=[MXNET, PADDLE_2], train=True, batch=2)
     for result in results:

@@ -66,3 +66,11 @@ def test_an_unknown_operator(saved_by, saver, name, old, new):
     (result,) = fwbench.check(file, target=PADDLE_3)
     assert result.status == "unsupported", result.message
     assert name in result.message and "warp'" in result.message
+
+
+@pytest.mark.parametrize("target", [PADDLE_2, PADDLE_3])
+def test_a_mismatch_is_traced_to_a_layer(saved_by, tmp_path, target):
+    (result,) = fwbench.check(saved_by(target), target=target, tolerance=1e-12, scripts=tmp_path)
+    (fault,) = result.faults
+    assert fault.confirmed, fault.message
+    assert fault.message.startswith("the first of")

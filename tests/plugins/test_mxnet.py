@@ -129,7 +129,7 @@ def test_what_the_build_cannot_do_is_refused(run, given, said):
     [
         ({"op": "LpPool"}, "no MXNet form of LpPool"),
         ({"attributes": {"kernel_shape": [3, 3], "dilations": [2, 2]}}, "dilations=[2, 2]"),
-        ({"attributes": {"kernel_shape": [3, 3], "pads": [0, 0, 1, 1]}}, "uneven pads"),
+        ({"attributes": {"kernel_shape": [3, 3], "storage_order": 1}}, "storage_order=1"),
     ],
 )
 def test_an_unknown_operator_or_attribute_is_refused(run, change, said):

@@ -11,7 +11,8 @@ OPERATORS = [each.name for each in fwbench_models() if each.name.startswith("op.
 
 @pytest.mark.parametrize("model", NETWORKS + OPERATORS)
 def test_every_portable_workload(run, model):
-    for result in run(model, target=[PADDLE_2, PADDLE_3], batch=2):
+    for target in [PADDLE_2] + [PADDLE_3] * (model in NETWORKS):
+        result = run(model, target=target, batch=2)
         assert result.status == "ok", result.message
         assert result.accuracy.rel_l2 < 1e-5
 

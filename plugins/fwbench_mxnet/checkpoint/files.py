@@ -29,7 +29,9 @@ def _is_symbol(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         start = file.read(4096).replace(b"\0", b"")
-    return path.name.endswith("-symbol.json") or bool(re.search(rb'"(arg_)?nodes"\s*:', start))
+    if path.name.endswith("-symbol.json") or re.search(rb'"(arg_)?nodes"\s*:', start):
+        return True
+    return b"{" not in start and any(path.parent.glob("*.params"))
 
 
 def _symbols_in(folder: Path) -> list[Path]:

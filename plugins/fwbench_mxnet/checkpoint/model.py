@@ -17,15 +17,8 @@ _NORMS = (
     "LayerNorm",
     "GroupNorm",
 )
-_WEIGHTED = (
-    *_NORMS,
-    "Convolution",
-    "Convolution_v1",
-    "Deconvolution",
-    "FullyConnected",
-    "Embedding",
-)
-_WEIGHTED += ("LeakyReLU", "RNN")
+_WEIGHTED = {*_NORMS, "Convolution", "Convolution_v1", "Deconvolution", "FullyConnected"}
+_WEIGHTED |= {"Embedding", "LeakyReLU", "RNN"}
 _DTYPES = {"3": "uint8", "4": "int32", "5": "int8", "6": "int64"}
 # Rounding can change the order that these give, or which value they pick.
 _RANKING = ("nms", "topk", "sort", "argmax", "argmin", "multiboxdetection", "proposal")
@@ -79,6 +72,7 @@ class Checkpoint(FileModel):
             weights={name: _in_fp32(each) for name, each in self._weights.items()},
             nodes=layers,
             outputs=tuple(dict.fromkeys(outputs)),
+            divisible=True,
             unchecked=tuple(sorted(ranked)),
         )
 

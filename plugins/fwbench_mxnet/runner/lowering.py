@@ -32,7 +32,8 @@ class Lowered:
         values = {**self.values, **self.inputs}
         if not half:
             return values
-        nodes, single = json.loads(self.symbol.tojson())["nodes"], set()
+        nodes = json.loads(self.symbol.tojson())["nodes"]
+        single: set[str] = set()
         for node in nodes:
             read = [nodes[entry[0]] for entry in node["inputs"]]
             if node["op"] == "BatchNorm":

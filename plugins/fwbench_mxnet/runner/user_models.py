@@ -91,7 +91,7 @@ def _from_factory(model: Native, job: Job) -> Lowered:
     kept = {
         n: v
         for (n, v), w in zip(values.items(), again.values())
-        if v is not None and np.array_equal(v, w)
+        if v is not None and w is not None and np.array_equal(v, w)
     }
     for at, name in enumerate(names):
         if name not in kept:

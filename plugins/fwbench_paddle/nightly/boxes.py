@@ -17,7 +17,8 @@ def anchors(height: int, width: int, stride: int, sizes: Sequence[int]) -> Array
     halves = np.array([[s / r**0.5 / 2, s * r**0.5 / 2] for r in _RATIOS for s in sizes])
     centres = (np.stack(np.meshgrid(np.arange(width), np.arange(height)), 2) + 0.5) * stride
     corners = [centres[:, :, None] - halves, centres[:, :, None] + halves]
-    return np.concatenate(corners, 3).astype("float32")
+    grid: Array = np.concatenate(corners, 3).astype("float32")
+    return grid
 
 
 def overlaps(boxes: Array, objects: Array) -> Array:

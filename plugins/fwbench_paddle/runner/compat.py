@@ -24,14 +24,21 @@ core = paddle.base.core
 os.environ.setdefault("TRANSLATOR_DISABLE_NEW_ERROR", "1")
 
 
-def as_static(network: Callable[..., Any]) -> Any:
+class TakingAList(nn.Layer):
+    """`to_static` takes no *inputs, and in 2.6 no closure."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network, self.training = network, network.training
+
+    def forward(self, inputs: list[Any]) -> Any:
+        return self.network(*inputs)
+
+
+def as_static(network: Any) -> Callable[..., Any]:
     """Traced anew, whatever was traced from `network` before."""
-
-    def forward(inputs: list[Any]) -> Any:  # `to_static` takes no *inputs
-        return network(*inputs)
-
     # By default the graph is cut wherever it cannot be followed.
-    static = paddle.jit.to_static(forward, full_graph=True)
+    static = paddle.jit.to_static(TakingAList(network), full_graph=True)
     return lambda *inputs: static(list(inputs))
 
 

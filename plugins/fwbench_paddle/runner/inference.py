@@ -31,7 +31,7 @@ class PaddleRunner(OnDevice):
     def load_native(self, model: Native) -> None:
         self._require_support()
         self._require_working_kernels()
-        self._names = ()
+        self._names = model.outputs
         if model.kind == WORKLOAD:
             self._load_workload(model)
         elif self.job.precision == "fp16":
@@ -86,7 +86,6 @@ class PaddleRunner(OnDevice):
             values = list(self._predictor.outputs())
         else:
             values = [each.numpy() for each in paddle.utils.flatten(self._outputs)]
-        # Paddle's own names for outputs differ between its releases.
         return dict(zip(self._names or (f"output_{at}" for at in range(len(values))), values))
 
     def parameters(self) -> int | None:

@@ -9,18 +9,9 @@ from typing import Any, Iterable, Mapping
 from fwbench.worker import Array, Job
 
 from . import compat
-from .compat import nn, paddle
+from .compat import paddle
 
 _FIRST_POOL_MIB = 100
-
-
-class _TakingAList(nn.Layer):
-    def __init__(self, network: Any) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, inputs: list[Any]) -> Any:
-        return self.network(*inputs)
 
 
 class Predictor:
@@ -43,7 +34,9 @@ class Predictor:
         inputs = {f"input_{at}": each.numpy() for at, each in enumerate(batch)}
         specs = [paddle.static.InputSpec(x.shape, x.dtype, name) for name, x in inputs.items()]
         prefix = job.scratch / "model"
-        static = paddle.jit.to_static(_TakingAList(network), input_spec=[specs], full_graph=True)
+        static = paddle.jit.to_static(
+            compat.TakingAList(network), input_spec=[specs], full_graph=True
+        )
         paddle.jit.save(static, str(prefix))
         made = cls(compat.saved_program(prefix), prefix.with_suffix(".pdiparams"), job, threads)
         made.feed(inputs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fwbench.worker import Job, Native, Script, gradient_name
 
+from .fetches import program_of
 from .lowering import Lowering
 
 _PREDICT = """
@@ -65,10 +66,14 @@ def for_files(model: Native, job: Job) -> Script:
         'arrays["program"].tofile(program)',
         'arrays["parameters"].tofile(weights)',
         f"values = predict(program, weights, {{n: arrays[key] for n, key in {keys!r}.items()}})",
-        'return {f"output_{at}": each for at, each in enumerate(values)}',
+        f"return dict(zip({model.outputs!r}, values))",
     ]
     source = "import zlib  # before Paddle 2.6.2, or it crashes\n\nimport paddle\n"
-    arrays = {**model.weights, **{key: model.inputs[name] for name, key in keys.items()}}
+    arrays = {
+        **model.weights,
+        "program": program_of(model),
+        **{key: model.inputs[name] for name, key in keys.items()},
+    }
     return Script(source + _predict(job) + _run(lines), arrays)
 
 

@@ -64,9 +64,10 @@ class PaddleTrainer(OnDevice, Trainer):
         updates, self._losses = self._task.updates(), []
         while True:
             with self._in_precision():
-                loss, optimizer = next(updates, (None, None))
-            if loss is None:
+                update = next(updates, None)
+            if update is None:
                 return
+            loss, optimizer = update
             # Now and not after the update, so that the gradients are there to be checked.
             optimizer.clear_grad()
             (self._scaler.scale(loss) if self._scaler else loss).backward()

@@ -10,6 +10,7 @@ from fwbench.worker import BadInput, Job, Native, Unsupported, call_factory, see
 
 from . import compat
 from .compat import nn, paddle
+from .fetches import program_of
 from .predictor import Predictor
 
 # Parts of a Paddle 3 program that are no function of its API.
@@ -27,7 +28,7 @@ def from_files(model: Native, job: Job, threads: int) -> Predictor:
         for name in (each for each in model.arguments["operators"] if each not in known):
             raise _unknown(name)
     program, weights = job.scratch / f"model{suffix}", job.scratch / "model.pdiparams"
-    model.weights["program"].tofile(program)
+    program_of(model).tofile(program)
     model.weights["parameters"].tofile(weights)
     try:
         predictor = Predictor(program, weights, job, threads)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from fwbench import Case, FileModel, Input, Native, UsageError
-from fwbench.worker import Array, LazyArrays, Node, seeded
+from fwbench.worker import Array, LazyArrays, seeded
 
 from ..models import SAVED
 from . import program as programs
@@ -21,7 +22,6 @@ _UNSAFE = {"py_func", "load", "load_combine", "save", "save_combine", "read_file
 _RANKING = ("nms", "top_k", "topk", "argsort", "arg_max", "argmax", "arg_min", "argmin", "proposal")
 _TABLES = ("lookup_table", "lookup_table_v2", "embedding")
 _DENSE = ("matmul", "matmul_v2", "mul", "linear", "linear_v2")
-_PORTABLE = {"conv2d": "Conv", "conv2d_transpose": "ConvTranspose", "gelu": "Gelu"}
 
 
 def read_model(text: str, path: Path) -> FileModel | None:
@@ -67,6 +67,8 @@ class SavedModel(FileModel):
             else:
                 self._content = self.read(path)
                 self._program = programs.from_protobuf(self._content)
+            if not self._program.outputs:
+                raise LookupError
         except (DecodeError, LookupError, TypeError, ValueError, AttributeError, StopIteration):
             raise UsageError(f"{path} is cut short, or is not a Paddle inference model.") from None
         self._operators = sorted({kind for kind, _ in self._program.operators})
@@ -83,7 +85,7 @@ class SavedModel(FileModel):
         shapes, values = self.seeded_inputs(case, inputs)
         self.require_room({name: each.shape for name, each in program.stored.items()})
         ranking = [kind for kind in self._operators if any(word in kind for word in _RANKING)]
-        weights = {
+        weights: dict[str, Callable[[], Array]] = {
             "program": partial(np.frombuffer, self._content, np.uint8),
             "parameters": lambda: np.frombuffer(self._parameters or self._seeded(case), np.uint8),
         }
@@ -95,9 +97,15 @@ class SavedModel(FileModel):
             str(self.path),
             shapes,
             values,
-            {"suffix": self._suffix, "operators": self._operators, "parameters": count},
+            {
+                "suffix": self._suffix,
+                "operators": self._operators,
+                "parameters": count,
+                "fetched": program.outputs,
+            },
             weights=LazyArrays(weights),
-            nodes=tuple(Node(_PORTABLE.get(kind, kind), (), (kind,)) for kind in self._operators),
+            nodes=tuple(program.layers),
+            outputs=tuple(program.outputs),
             uncheckable=f"rounding can reorder what {ranking[0]} gives." if ranking else "",
         )
 

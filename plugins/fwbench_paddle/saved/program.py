@@ -7,12 +7,27 @@ from typing import Any
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from fwbench.worker import Node
+
 DTYPES = {0: "bool", 1: "int16", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64"}
 DTYPES |= {20: "uint8", 21: "int8", 22: "uint16"}  # the last holds bfloat16
 _JSON_DTYPES = {"bool": "bool", "ui8": "uint8", "bf16": "uint16"}
 _JSON_DTYPES |= {f"f{bits}": f"float{bits}" for bits in (16, 32, 64)}
 _JSON_DTYPES |= {f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}
-_DENSE_TENSOR = 7
+_DENSE_TENSOR, _FLOAT32 = 7, 5
+_PORTABLE = {"conv2d": "Conv", "conv2d_transpose": "ConvTranspose", "gelu": "Gelu"}
+_PORTABLE |= dict.fromkeys(("matmul", "matmul_v2", "mul", "linear", "linear_v2"), "MatMul")
+# Of the dozens that a saved operator has, most of them for Paddle's own use.
+_TELLING = {
+    "axis",
+    "dilations",
+    "epsilon",
+    "groups",
+    "ksize",
+    "paddings",
+    "pooling_type",
+    "strides",
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,19 @@ class Program:
     stored: dict[str, Variable] = field(default_factory=dict)
     operators: list[tuple[str, list[str]]] = field(default_factory=list)
     """Each one's type, and the tensors that it reads."""
+    layers: list[Node] = field(default_factory=list)
+    """Those of the main block that give a float tensor."""
+    outputs: list[str] = field(default_factory=list)
+
+    def add(
+        self, kind: str, reads: list[str], gives: str | None, attributes: dict[str, Any]
+    ) -> None:
+        self.operators.append((kind, reads))
+        if kind == "fetch":
+            self.outputs += reads
+        elif gives and any(reads) and kind != "feed":
+            shown = {name: each for name, each in attributes.items() if name in _TELLING}
+            self.layers.append(Node(_PORTABLE.get(kind, kind), tuple(reads), (gives,), shown))
 
 
 def fields(message: bytes) -> dict[int, list[Any]]:
@@ -47,44 +75,73 @@ def from_protobuf(content: bytes) -> Program:
     program, variables = Program(), {}
     blocks = [fields(each) for each in fields(content)[1]]
     for variable in (fields(each) for block in blocks for each in block[3]):
-        name, kind = variable[1][0].decode(), fields(variable[2][0])
-        if kind[1] == [_DENSE_TENSOR] and kind[3]:
-            variables[name] = fields(kind[3][0])[1][0]
+        name, held = variable[1][0].decode(), fields(variable[2][0])
+        if held[1] == [_DENSE_TENSOR] and held[3]:
+            variables[name] = fields(held[3][0])[1][0]
             if variable[3] == [1]:
                 program.stored[name] = tensor_description(variables[name])
-    for operator in (fields(each) for block in blocks for each in block[4]):
-        kind_name = operator[3][0].decode()
-        reads, writes = (
-            [name.decode() for slot in operator[number] for name in fields(slot)[2]]
-            for number in (1, 2)
-        )
-        if kind_name == "feed":
-            program.inputs[writes[0]] = tensor_description(variables[writes[0]])
-        program.operators.append((kind_name, reads))
-    if not any(name == "fetch" for name, _ in program.operators):
-        raise ValueError("it has no output")
+    for block in blocks:
+        for operator in map(fields, block[4]):
+            kind, writes = operator[3][0].decode(), _slots(operator[2])
+            reads = [name for names in _slots(operator[1]).values() for name in names]
+            gives = next(
+                (writes[slot][0] for slot in ("Out", "Output", "Y") if writes.get(slot)), ""
+            )
+            if kind == "feed":
+                program.inputs[gives] = tensor_description(variables[gives])
+            visible = block is blocks[0] and gives in variables and gives not in reads
+            is_float = visible and fields(variables[gives])[1] == [_FLOAT32]
+            program.add(kind, reads, gives if is_float else None, _attributes(operator[4]))
     return program
+
+
+def _slots(messages: list[bytes]) -> dict[str, list[str]]:
+    return {
+        each[1][0].decode(): [name.decode() for name in each[2]] for each in map(fields, messages)
+    }
+
+
+def _attributes(messages: list[bytes]) -> dict[str, Any]:
+    """Whole numbers, lists of them, and texts."""
+    found = {}
+    for each in map(fields, messages):
+        numbers = [n - 2**64 if n >= 2**63 else n for n in each[3] + each[6]]
+        if numbers or each[5]:
+            value = each[5][0].decode(errors="replace") if each[5] else numbers
+            found[each[1][0].decode()] = numbers[0] if each[3] else value
+    return found
 
 
 def from_json(document: Any) -> Program:
     program = Program()
-    _add_regions(program, document["program"]["regions"], {})
+    _add_regions(program, document["program"]["regions"], {}, main=True)
     return program
 
 
-def _add_regions(program: Program, regions: list[Any], names: dict[int, str]) -> None:
+def _add_regions(program: Program, regions: list[Any], names: dict[int, str], main: bool) -> None:
+    """A tensor with no name of its own is called by its number, as in `%12`."""
     for operator in (op for region in regions for block in region["blocks"] for op in block["ops"]):
         kind = operator["#"].rpartition(".")[2]
         if kind == "p":
             name = names[operator["O"]["%"]] = operator["A"][-1]
             program.stored[name] = _json_variable(operator["O"])
-        elif kind == "data":
-            name = next(each["AT"]["D"] for each in operator["A"] if each["N"] == "name")
-            names[operator["O"][0]["%"]] = name
-            program.inputs[name] = _json_variable(operator["O"][0])
-        else:
-            program.operators.append((kind, [names.get(each["%"], "") for each in operator["I"]]))
-            _add_regions(program, operator.get("regions", []), names)
+            continue
+        attributes = {each["N"]: _json_value(each["AT"]) for each in operator["A"]}
+        first = operator["O"][0] if operator["O"] else {}
+        if kind == "data":
+            names[first["%"]] = attributes["name"]
+            program.inputs[attributes["name"]] = _json_variable(first)
+            continue
+        reads = [names.get(each["%"], f"%{each['%']}") for each in operator["I"]]
+        is_float = first.get("TT", {}).get("D", [{}])[0].get("#") == "0.t_f32"
+        dense = is_float and first["TT"]["#"] == "0.t_dtensor"
+        program.add(kind, reads, f"%{first['%']}" if main and dense else None, attributes)
+        _add_regions(program, operator.get("regions", []), names, main=False)
+
+
+def _json_value(attribute: Any) -> Any:
+    value = attribute.get("D") if isinstance(attribute, dict) else attribute
+    return [*map(_json_value, value)] if isinstance(value, list) else value
 
 
 def _json_variable(value: Any) -> Variable:

@@ -102,7 +102,7 @@ class TensorRTRunner(Runner):
             "framework": compat.NAME,
             "version": compat.trt.__version__,
             "mxnet": mxnet.mx.__version__,
-            "onnx": onnx.__version__,
+            "onnx": vars(onnx)["__version__"],
             "pycuda": pycuda.VERSION_TEXT,
             **self._engine_facts,
         }

@@ -36,7 +36,8 @@ def build(model):
     config = builder.create_builder_config()
     config.flags = {flags}  # {precision}
     config.set_tactic_sources({tactics})
-    return trt.Runtime(LOG).deserialize_cuda_engine(builder.build_serialized_network(network, config))
+    engine = builder.build_serialized_network(network, config)
+    return trt.Runtime(LOG).deserialize_cuda_engine(engine)
 
 
 def execute(engine, arrays):

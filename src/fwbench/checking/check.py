@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from ..errors import UsageError
 from ..measure.measurement import diagnosed
 from ..measure.options import CaseOptions, Options
-from ..measure.plan import Plan, Planner
+from ..measure.plan import Plan
+from ..measure.planner import Planner
 from ..measure.run import PathText, listed
 from ..measure.trial import Trial
 from ..measure.workload import Workload
@@ -21,7 +22,7 @@ from .scripts import Scripts
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_SWEEP_DEFAULTS = Options(budget=90.0, timeout=60.0)
+_SWEEP_DEFAULTS = Options(budget=100.0, timeout=60.0)
 
 
 def check(

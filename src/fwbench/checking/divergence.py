@@ -15,7 +15,7 @@ from ..observer import Observer
 from ..results.fault import Fault
 from ..results.result import Result
 from ..verify.accuracy import relative_error
-from ..worker import Array, Node
+from ..worker import Array, Graph, Node
 from .scripts import Scripts
 
 # Half of a pair; only the two together give a tensor that a backend can write out.
@@ -51,16 +51,14 @@ def first_divergence(
             tolerance=limit,
         )
         wanted = {node.name: expected[node.name]}
-        before = {name: value for name, value in expected.items() if name not in node.outputs}
-        alone = scripts.attach(
-            fault, bench, narrowed(form, [node.name], before), wanted, keep=False
-        )
-        if alone.confirmed:
-            return alone
-        message = f"{fault.message}; it is right by itself, so its script has the layers before it"
-        return scripts.attach(
-            replace(fault, message=message), bench, narrowed(form, [node.name], {}), wanted
-        )
+        if isinstance(form, Graph) or form.divisible:
+            before = {name: value for name, value in expected.items() if name not in node.outputs}
+            alone = narrowed(form, [node.name], before)
+            if (shown := scripts.attach(fault, bench, alone, wanted, keep=False)).confirmed:
+                return shown
+        fault = scripts.attach(fault, bench, narrowed(form, [node.name], {}), wanted)
+        more = "; its script has the layers before it too" if fault.script else ""
+        return replace(fault, message=fault.message + more)
 
 
 class _Errors:

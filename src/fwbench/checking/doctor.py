@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..cpu.noise import sources_of_noise
 from ..measure.options import Options
-from ..measure.plan import Planner
+from ..measure.planner import Planner
 from ..measure.run import PathText, listed
 from ..observer import Observer
 from ..results.result import Result

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ..errors import UsageError
 from ..measure.bench import Bench
 from ..measure.inbox import WorkerFailure
 from ..measure.setup import Setup
-from ..results.fault import Fault
+from ..results.fault import READ_AT_START, Fault
 from ..worker import Array, Graph, Native, write_atomically
 
 _SCRIPT = '''"""Shows a fault in {subject}. It exits 0 only on a build that does not have it."""
@@ -38,13 +39,11 @@ for number, name in enumerate({names!r}):
     size = max(np.linalg.norm(expected.ravel()), {floor!r} * expected.size**0.5) or 1.0
     same_shape = actual.shape == expected.shape or actual.size == expected.size == 1
     error = np.linalg.norm((actual - expected).ravel()) / size if same_shape else np.inf
-    print("%a, of shape %s: off by %.1e; the limit is %.1e" % (name, actual.shape, error, {limit!r}))
+    print("%a, shaped %s: off by %.1e; the limit is %.1e" % (name, actual.shape, error, {limit!r}))
     wrong = wrong or not error <= {limit!r}
 print("WRONG" if wrong else "right")
 sys.exit(int(wrong))
 '''
-# The loader reads these before a script can set them.
-_TOO_EARLY = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
 
 
 class Scripts:
@@ -73,7 +72,7 @@ class Scripts:
             text = _SCRIPT.format(
                 subject=subject,
                 variables={
-                    name: value for name, value in variables.items() if name not in _TOO_EARLY
+                    name: value for name, value in variables.items() if name not in READ_AT_START
                 },
                 source=script.source,
                 names=list(expected),
@@ -98,7 +97,8 @@ class Scripts:
             digest.update(value.tobytes())
         path = self._folder / f"{subject.lower()}_{digest.hexdigest()[:8]}.py"
         archive = io.BytesIO()
-        np.savez(archive, **arrays)  # type: ignore[arg-type]
+        named: dict[str, Any] = {**arrays}
+        np.savez(archive, **named)
         os.makedirs(self._folder, exist_ok=True)
         write_atomically(path.with_suffix(".npz"), archive.getbuffer())
         write_atomically(path, text.encode())

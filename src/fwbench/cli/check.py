@@ -10,7 +10,7 @@ _OPERATOR = "Sweep only this ONNX operator. Repeatable."
 _SCRIPTS = "Where scripts that show faults go. Default: fwbench-faults."
 
 
-@with_case_options(budget=90, default_model="none, to sweep the operators")
+@with_case_options(budget=100, default_model="none, to sweep the operators")
 def check(
     target: Targets = None,
     operator: Annotated[list[str] | None, flag("--operator", "NAME", _OPERATOR)] = None,

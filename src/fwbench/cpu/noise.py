@@ -23,10 +23,10 @@ def _from_settings(system: Path) -> Iterator[str]:
 
     governor = read("devices/system/cpu/cpu0/cpufreq/scaling_governor")
     if governor not in ("", "performance"):
-        yield f"the {governor} governor changes the clock: sudo cpupower frequency-set -g performance"
+        yield f"the governor is {governor}: sudo cpupower frequency-set -g performance"
     for name, on, off in (("intel_pstate/no_turbo", "0", "1"), ("cpufreq/boost", "1", "0")):
         if read(f"devices/system/cpu/{name}") == on:
-            yield f"turbo ties the clock to heat: echo {off} | sudo tee /sys/devices/system/cpu/{name}"
+            yield f"turbo is on: echo {off} | sudo tee /sys/devices/system/cpu/{name}"
     if read("devices/system/cpu/smt/active") == "1":
         yield "two threads share each core: echo off | sudo tee /sys/devices/system/cpu/smt/control"
     quota, _, period = read("fs/cgroup/cpu.max").partition(" ")

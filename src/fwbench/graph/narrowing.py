@@ -21,7 +21,9 @@ def needed_for(
 def narrowed(
     form: Graph | Native, outputs: Sequence[str], fed: Mapping[str, Array]
 ) -> Graph | Native:
-    """Giving `outputs`. It starts from the tensors in `fed` where it can, or else from its inputs."""
+    """Giving `outputs`, from the tensors in `fed` where it can, or else from its inputs."""
+    if isinstance(form, Native) and not form.divisible:
+        return replace(form, outputs=(*outputs,))
     nodes = tuple(needed_for(form.nodes, outputs, fed))
     used = {name for node in nodes for name in node.inputs}.union(outputs)
 

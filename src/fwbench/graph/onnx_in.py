@@ -115,8 +115,6 @@ class Importer:
         found = shape_inference.infer_node_outputs(
             schema, proto, types, known, opset_imports=opsets
         )
-        if not found and schema.has_function:  # these infer through their definition
-            found = {proto.output[0]: types[reads[0]]}
         for name in filter(None, proto.output):
             tensor = found.get(name, onnx.TypeProto()).tensor_type
             if not (

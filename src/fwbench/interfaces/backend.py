@@ -89,7 +89,7 @@ class Backend:
         return None
 
     def read_model(self, text: str, path: Path) -> Model | None:
-        """The `FileModel` that a file, prefix or folder holds, if it is in this framework's format."""
+        """The `FileModel` at a file, prefix or folder, if it is in this framework's format."""
         return None
 
     def witness(self, case: Case, model: Native, environment: Mapping[str, Any]) -> Witness | None:

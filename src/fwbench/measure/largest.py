@@ -8,7 +8,7 @@ from ..errors import UsageError
 from ..observer import Observer
 from ..results.result import BatchSearch, Result
 from .measurement import diagnosed, measure
-from .memory import available_memory
+from .memory import available_memory, says_out_of_memory
 from .plan import Plan, at_batch
 from .trial import Trial
 from .workload import Workload
@@ -57,9 +57,14 @@ class _Search:
     def _fits(self, batch: int) -> bool:
         self._observer.progress(f"trying batch {batch}")
         try:
-            plan = at_batch(self._plan, batch)
-        except UsageError:  # larger than the machine
-            return False
+            return self._runs(at_batch(self._plan, batch), batch)
+        except UsageError as error:
+            # A model may also turn a batch down because its file fixes another.
+            if batch > 1 and says_out_of_memory(str(error)):
+                return False
+            raise
+
+    def _runs(self, plan: Plan, batch: int) -> bool:
         limit, shapes = plan.setup.memory_limit, plan.setup.case.inputs.values()
         if batch > 1 and limit and 4 * sum(map(math.prod, shapes)) > limit:
             return False

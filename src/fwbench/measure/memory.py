@@ -17,7 +17,8 @@ MEMORY_LIMIT = Setting(
 )
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|MemoryError|bad_alloc|ResourceExhausted|ALLOC_FAILED|Cannot allocate memory"
-    r"|Fail(ed)? to alloc(ate)? (CPU |GPU )?memory|cudaMalloc( retry)? failed",
+    r"|Fail(ed)? to alloc(ate)? (CPU |GPU )?memory|cudaMalloc( retry)? failed"
+    r"|more than this machine's memory",
     re.IGNORECASE,
 )
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *([KMGT])(I?)(B?)")

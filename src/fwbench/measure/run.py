@@ -12,7 +12,8 @@ from ..verdicts.scaling import measure_scaling
 from .largest import measure_largest
 from .measurement import measure
 from .options import CaseOptions, Options
-from .plan import Plan, Planner
+from .plan import Plan
+from .planner import Planner
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -14,6 +14,8 @@ from ..errors import UsageError, unknown
 from ..interfaces.file_model import read_file
 from ..worker import Array, LazyArrays, Shape
 
+_FORMAT: Any = np.lib.format  # not typed in numpy 1
+
 
 def names_a_file(text: object) -> bool:
     return str(text).lower().endswith((".npy", ".npz"))
@@ -27,8 +29,8 @@ def arrays_in(file: str) -> list[str]:
 
 def header_of(file: str, name: str) -> tuple[Shape, np.dtype[Any]]:
     with _opened(file, name) as stream:
-        first = np.lib.format.read_magic(stream) == (1, 0)
-        read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
+        first = _FORMAT.read_magic(stream) == (1, 0)
+        read = _FORMAT.read_array_header_1_0 if first else _FORMAT.read_array_header_2_0
         shape, _, dtype = read(stream)
     if dtype.kind not in "biuf" or 0 in shape:
         raise UsageError(f"{file} holds no numbers for '{name}'.")
@@ -46,7 +48,7 @@ def with_files(inputs: Mapping[str, Array], files: Mapping[str, str]) -> Mapping
 
 def _loaded(file: str, name: str, dtype: np.dtype[Any]) -> Array:
     with _opened(file, name) as stream:
-        value = np.lib.format.read_array(stream, allow_pickle=False)
+        value = _FORMAT.read_array(stream, allow_pickle=False)
     with np.errstate(all="ignore"):
         converted: Array = value.astype(dtype, order="C")
     if not np.isfinite(converted).all() or not (dtype.kind == "f" or (converted == value).all()):

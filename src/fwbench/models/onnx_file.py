@@ -33,6 +33,8 @@ class OnnxFile(FileModel):
             if node.domain not in ("", "ai.onnx") or not onnx.defs.has(node.op_type):
                 operator = f"{node.domain}.{node.op_type}".lstrip(".")
                 raise UsageError(f"{path} has the operator '{operator}', which is not ONNX's.")
+        if not opsets:
+            raise UsageError(f"{path} does not say which opset it is for.")
         self._weights = {each.name: self._value(each) for each in model.graph.initializer}
         for attribute in (each for node in model.graph.node for each in node.attribute):
             if attribute.type == attribute.TENSOR:
@@ -136,5 +138,7 @@ class OnnxFile(FileModel):
                     and (normalises or name in trainable_among([node]))
                 ):
                     near_one = normalises and at in (1, 4)
-                    found[name] = partial(seeded.weight, name=name, shape=shape, near_one=near_one)
+                    found[name] = partial(
+                        seeded.weight, name=name, shape=(*filter(None, shape),), near_one=near_one
+                    )
         return found

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from ..interfaces.case import show_shape
-from ..results.fault import Fault
+from ..results.fault import READ_AT_START, Fault
 from ..results.result import Result
 from .text import plain, print_indented, print_table
 
@@ -42,7 +42,11 @@ def _lines(fault: Fault, result: Result) -> Iterator[str]:
             f"and {fault.rel_l2 * 1.06:.2g} would have passed"
         )
     if fault.script:
-        command = shlex.join([result.environment.get("interpreter", "python"), fault.script])
+        variables = result.environment["variables"]
+        first = [
+            f"{name}={shlex.quote(variables[name])}" for name in READ_AT_START if name in variables
+        ]
+        command = " ".join([*first, shlex.join([result.environment["interpreter"], fault.script])])
         yield f"{'shown by' if fault.confirmed else 'NOT shown by its script'}: {command}"
     if result.sweep:
         yield f"replay with: --seed {result.case.seed} --operator {fault.operator}"

@@ -21,6 +21,8 @@ def _code(outcome: Result | Comparison) -> int:
     if isinstance(outcome, Result):
         if outcome.status == "ok" and not (outcome.latency or outcome.was_checked):
             return NOT_MEASURED
+        if outcome.status == "ok" and outcome.sweep and outcome.sweep.not_run:
+            return INCONCLUSIVE
         return {"ok": NOTHING_FOUND, "wrong": FINDING}.get(outcome.status, NOT_MEASURED)
     if outcome.verdict in ("slower", "wrong") or outcome.newly_failing:
         return FINDING

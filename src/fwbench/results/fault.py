@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 FaultKind = Literal["wrong", "raises", "crashes", "hangs"]
+READ_AT_START = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
+"""Variables that a script cannot set for itself."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from ..errors import UsageError
 from ..measure.measurement import measure
 from ..measure.options import CaseOptions
-from ..measure.plan import Plan, Planner
+from ..measure.plan import Plan
+from ..measure.planner import Planner
 from ..measure.run import PathText, listed
 from ..observer import Observer
 from ..results.comparison import Bisection, Comparison

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from ..errors import UsageError
 from ..measure.options import CaseOptions, Options
-from ..measure.plan import Plan, Planner
+from ..measure.plan import Plan
+from ..measure.planner import Planner
 from ..measure.run import PathText, listed
 from ..observer import Observer
 from ..results.comparison import Comparison, Explanation

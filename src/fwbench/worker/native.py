@@ -40,7 +40,9 @@ class Native:
     nodes: tuple[Node, ...] = ()
     """Its layers as far as the host knows them, under ONNX's names where there are any."""
     outputs: tuple[str, ...] = ()
-    """If given, the runner can give any tensors of `nodes` in their place, and be fed any."""
+    """If given, the runner can give any tensors of `nodes` in their place."""
+    divisible: bool = False
+    """It can also run only some of `nodes`, and be fed any of their tensors."""
     unchecked: tuple[str, ...] = ()
     """Outputs that may rightly differ between two runs."""
     uncheckable: str = ""

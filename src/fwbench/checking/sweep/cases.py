@@ -97,10 +97,8 @@ class OperatorCase:
     def _nudged(self, operands: Sequence[Array], step: float, number: int) -> list[Array]:
         noise = np.random.RandomState(number)
         return [
-            each * (1 + step * noise.standard_normal(each.shape).astype(np.float64))
-            if each.shape
-            else np.float64(each) * (1 + step * noise.standard_normal())
-            for each in operands
+            np.asarray(e * (1 + step * noise.standard_normal(e.shape)))
+            for e in map(_exact, operands)
         ]
 
     def _upstream(self, shape: tuple[int, ...]) -> Array:
@@ -113,7 +111,7 @@ class OperatorCase:
             then = self.choices.get("then")
             return REFERENCES[then]({}, result) if then else result
 
-        exact = [np.asarray(each, np.float64) for each in operands]
+        exact = [*map(_exact, operands)]
         if not self.backward:
             return {"output": np.asarray(output(exact))}
         pull_back, value = make_vjp(output)(exact)
@@ -145,6 +143,10 @@ class OperatorCase:
         return Graph(tuple(nodes), inputs, stored, ("output",), shapes, trainable[1:])
 
 
+def _exact(operand: Array) -> Array:
+    return np.asarray(operand, np.float64)
+
+
 def _name(operand: int) -> str:
     return f"operand_{operand}" if operand else "data"
 
@@ -159,7 +161,8 @@ def simplest(op: str) -> dict[str, Any]:
 
 def drawn_cases(op: str, seed: int, precision: str) -> Iterator[OperatorCase]:
     """Forward ones. They depend on the seed and the operator alone, so one can be replayed."""
-    draw, seen = random.Random(f"{seed} {op}"), set()
+    draw = random.Random(f"{seed} {op}")
+    seen: set[str] = set()
     wanted = FAMILIES[op].cases
     for attempt in range(5 * wanted):
         choices = {name: draw.choice(values) for name, values in options_of(op).items()}

@@ -13,8 +13,8 @@ from .families import SIZES
 
 # A framework that says it does not do something is not at fault.
 _REFUSAL = re.compile(
-    r"not (yet )?(been )?(implemented|supported|available)|(only|not|n't) (currently )?support|unsupported"
-    r"|only .* (supported|available|imple?mented)|Unimplemented|no kernel image",
+    r"not (yet )?(been )?(implemented|supported|available)|(only|not|n't) (currently )?support"
+    r"|only .* (supported|available|imple?mented)|unsupported|unimplemented|no kernel image",
     re.IGNORECASE,
 )
 # So is one that turns an operand down. Not backward, though: there it has already taken it.

@@ -55,12 +55,10 @@ def _conv(given: Attributes, x: Any, weight: Any, bias: Any = None) -> Any:
 
 def _deconv(given: Attributes, x: Any, weight: Any, bias: Any = None) -> Any:
     """The transpose of the convolution that would turn its output into its input."""
-    axes = x.ndim - 2
-    sides = [
-        (side - 1) * given["strides"][at] + given["dilations"][at] * (given["kernel_shape"][at] - 1) + 1
-        + given["output_padding"][at] - given["pads"][at] - given["pads"][axes + at]
-        for at, side in enumerate(x.shape[2:])
-    ]  # fmt: skip
+    before, after = numpy.split(numpy.array(given["pads"]), 2)
+    reach = numpy.multiply(given["dilations"], numpy.subtract(given["kernel_shape"], 1)) + 1
+    spread = numpy.multiply(given["strides"], numpy.subtract(x.shape[2:], 1))
+    sides = spread + reach + given["output_padding"] - before - after
     if min(sides) < 1:
         raise ValueError("nothing is left of the output")
     output = numpy.zeros((len(x), weight.shape[1] * given["group"], *sides))

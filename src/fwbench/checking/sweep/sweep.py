@@ -58,7 +58,10 @@ class _Sweeper:
 
     def run(self, result: Result, operators: Sequence[str], scripts: Scripts) -> Result:
         setup, case, as_it_is = self._setup, self._setup.case, Switch("", {})
+        setup.python()  # an environment may have to be made
+        began = time.monotonic()
         environment = self._bench(as_it_is, False).environment()
+        start_up = time.monotonic() - began
         variants = [as_it_is, *setup.backend.switches(case, environment["build"])]
         deadline = time.monotonic() + setup.options.budget
         for advisory in for_build(setup.advisories, case, environment):
@@ -69,7 +72,8 @@ class _Sweeper:
                     )
         left = sum(FAMILIES[op].cases for op in operators)
         for each in self._in_turns(operators):
-            if time.monotonic() > deadline:
+            # Each cause's script is still to be run, in a process of its own.
+            if time.monotonic() + start_up * len(self._causes) > deadline:
                 self._counts["not_run"] += (
                     left * len(variants) * (2 if setup.backend.trainer else 1)
                 )

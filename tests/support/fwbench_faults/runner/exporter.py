@@ -2,12 +2,13 @@
 
 from fwbench_mxnet.runner.compat import mx
 
-EXPORTER = mx.onnx.mx2onnx._export_onnx.MXNetGraph
-convert_layer = EXPORTER.convert_layer
+_real = {}
 
 
 def plant(fault, form):
     """`pad` goes into the middle convolution that has one, and `pad:NAME` into that layer."""
+    exporter = mx.onnx.mx2onnx._export_onnx.MXNetGraph
+    convert_layer = _real.setdefault("convert_layer", exporter.convert_layer)
     fault, _, layer = fault.partition(":")
     padded = [
         n.name for n in form.nodes if n.op == "Conv" and {*n.attributes.get("pads", ())} == {1}
@@ -23,4 +24,4 @@ def plant(fault, form):
                 attribute.f = 1e-3  # MXNet's default
         return converted, types
 
-    EXPORTER.convert_layer = staticmethod(planted)
+    exporter.convert_layer = staticmethod(planted)
