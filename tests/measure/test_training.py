@@ -57,3 +57,9 @@ def test_compare_sees_a_build_that_trains_differently(run, tmp_path):
 def test_what_cannot_train_says_so(run):
     assert "nothing to train" in run("op.relu", target=MXNET, train=True).message
     assert run("op.relu", backend="faulty", train=True).message == "faulty cannot train."
+
+
+def test_statistics_of_a_few_values_raise_no_false_alarm():
+    case = {"model": "resnet50", "train": True, "settings": {"size": "tiny"}, "budget": 0.01}
+    (found,) = fwbench.compare(MXNET, PADDLE_2, **case)
+    assert found.verdict == "inconclusive", found.message

@@ -41,7 +41,7 @@ def export(lowered: Lowered) -> onnx.ModelProto:
     # Weights go in as inputs and are attached afterwards: the exporter would turn each one into a
     # Python list, which for VGG-16 takes gigabytes.
     arrays = [values[name] for name in symbol.list_inputs()]
-    types = [helper.np_dtype_to_tensor_dtype(each.dtype) for each in arrays]
+    types = [int(helper.np_dtype_to_tensor_dtype(each.dtype)) for each in arrays]
     try:
         body = compat.export_graph(symbol, [each.shape for each in arrays], types, OPSET)
     except (AttributeError, NotImplementedError) as error:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Iterator
 
 from fwbench.worker import (
-    LEARNING_RATE,
     MOMENTUM,
     Array,
     Graph,
@@ -51,7 +50,7 @@ class ExecutorTrainer(ExecutorRunner, Trainer):
             if name in lowered.trainable
         }
         optimizer = mx.optimizer.SGD(
-            learning_rate=LEARNING_RATE,
+            learning_rate=graph.learning_rate,
             momentum=MOMENTUM,
             rescale_grad=1 / self._scale,
             multi_precision=half,

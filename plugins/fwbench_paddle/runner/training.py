@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, Callable, Iterator
 
 from fwbench.worker import (
-    LEARNING_RATE,
     MOMENTUM,
     Array,
     Graph,
@@ -33,7 +32,7 @@ class _GraphTask(Task):
     def __init__(self, graph: Graph, job: Job) -> None:
         lowered = Lowering(graph, OPERATORS)
         network = lowered.network(job.scratch)
-        optimizer = paddle.optimizer.Momentum(LEARNING_RATE, MOMENTUM, network.parameters())
+        optimizer = paddle.optimizer.Momentum(graph.learning_rate, MOMENTUM, network.parameters())
         super().__init__(network, [*map(paddle.to_tensor, lowered.inputs())], optimizer)
         self.names, self._origins = graph.checked, lowered.origins
 

@@ -92,7 +92,7 @@ class _Errors:
     def shape_of(self, name: str) -> tuple[int, ...]:
         if name in self._form.shapes:
             return self._form.shapes[name]
-        return (self._expected if name in self._expected else self._form.weights)[name].shape
+        return tuple((self._expected if name in self._expected else self._form.weights)[name].shape)
 
     def _measure(self, names: list[str]) -> None:
         actual = self._bench.evaluate(narrowed(self._form, names, {}))

@@ -9,6 +9,8 @@ from ..worker import Array, Graph, Node, Shape, Unsupported, seeded
 from ..worker.files import LazyArrays
 
 _FLOAT = 1  # ONNX's number for it
+# At the usual rate VGG-16 learns its one batch in a step, and then times gradients that underflow.
+_CLASSIFIER_RATE = 2e-6
 
 
 def with_loss(graph: Graph, seed: int) -> Graph:
@@ -48,5 +50,11 @@ def with_loss(graph: Graph, seed: int) -> Graph:
             loss = add("ReduceMean", (add("Mul", (miss, miss), shape),), keepdims=0)
         total = add("Add", (total, loss)) if total else loss
     return replace(
-        graph, nodes=tuple(nodes), weights=LazyArrays(weights), shapes=shapes, probes=(), loss=total
+        graph,
+        nodes=tuple(nodes),
+        weights=LazyArrays(weights),
+        shapes=shapes,
+        probes=(),
+        loss=total,
+        learning_rate=_CLASSIFIER_RATE if graph.classifies else graph.learning_rate,
     )

@@ -65,7 +65,8 @@ class Workload:
             exact = (
                 reference_values(self._unquantized) if self._unquantized and not tensors else None
             )
-            return Reference(reference_name(), reference_values(form), form.probes, exact)
+            by_batch = any(node.attributes.get("training_mode") for node in form.nodes)
+            return Reference(reference_name(), reference_values(form), form.probes, exact, by_batch)
         except CannotEvaluate as error:
             return Reference.lacking(f"ONNX Runtime cannot run this model: {error}")
 

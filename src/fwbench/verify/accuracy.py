@@ -15,6 +15,8 @@ TOLERANCES = {"fp32": 1e-4, "tf32": 5e-3, "fp16": 2e-2, "int8": 2e-2}
 # int8 runs then carry independent noise: they differ by up to sqrt(2) times their error from fp32.
 _INT8_NOISE_FACTOR = 1.5
 _INT8_WIDEST = 0.2
+# Dividing by the spread of a few values, layer after layer, magnifies each rounding.
+_BATCH_STATISTICS_FACTOR = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Reference:
     probes: tuple[str, ...] = ()
     unquantized: Mapping[str, Array] | None = None
     """For int8: the same tensors from the fp32 graph."""
+    on_batch_statistics: bool = False
 
     @classmethod
     def lacking(cls, reason: str) -> "Reference":
@@ -51,6 +54,8 @@ class Reference:
         return 0.0 if exact is None else relative_error(self.values[tensor], exact[tensor])
 
     def limit(self, tensor: str, precision: str) -> float:
+        if self.on_batch_statistics:
+            return _BATCH_STATISTICS_FACTOR * TOLERANCES[precision]
         return max(
             TOLERANCES[precision], min(_INT8_NOISE_FACTOR * self._noise(tensor), _INT8_WIDEST)
         )

@@ -8,8 +8,9 @@ from ..results.result import Training
 
 # A tensor with a tiny gradient may move by less than fp32 can show.
 _MOST_STILL = 0.1
-# Wider than for outputs: each update feeds the rounding of one step into the next.
-_LIMITS = {"fp32": 2e-2, "tf32": 1e-1, "fp16": 2e-1}
+# On gradient norms and later losses. Wider than for outputs: a rounding can flip a ReLU.
+_LIMITS = {"fp32": 5e-2, "tf32": 1e-1, "fp16": 2e-1}
+_FIRST_LOSS_SHARE = 0.2
 # Of the whole gradient. Some tensors' gradients are zero but for rounding.
 _NEGLIGIBLE = 1e-2
 
@@ -54,21 +55,28 @@ def trains_differently(base: Training, head: Training, precisions: Sequence[str]
     if base.task != head.task:
         return None
     limit, whole = max(_LIMITS[each] for each in precisions), base.gradient_norms[0]
-    figures = [("the first loss", base.losses[0], head.losses[0], 0.0)]
+    figures = [("the first loss", base.losses[0], head.losses[0], 0.0, _FIRST_LOSS_SHARE * limit)]
     figures += [
-        (f"the first gradient norm of '{name}'", norm, theirs, _NEGLIGIBLE * whole)
+        (f"the first gradient norm of '{name}'", norm, theirs, _NEGLIGIBLE * whole, limit)
         for name, norm in base.first_gradients.items()
         if (theirs := head.first_gradients.get(name)) is not None
     ]
-    figures.append(("the first gradient norm", whole, head.gradient_norms[0], 0.0))
-    figures += [
-        (f"the loss of step {number}", ours, theirs, abs(base.losses[0]))
-        for number, (ours, theirs) in enumerate(zip(base.losses, head.losses, strict=False), 1)
-    ]
-    for name, ours, theirs, floor in figures:
-        if abs(theirs - ours) > limit * max(abs(ours), floor):
-            return f"{name} is {theirs:.5g}, and base's {ours:.5g}; the limit is {limit:.0%}."
+    figures.append(("the first gradient norm", whole, head.gradient_norms[0], 0.0, limit))
+    if _falls_smoothly(base):
+        figures += [
+            (f"the loss of step {number}", ours, theirs, abs(base.losses[0]), limit)
+            for number, (ours, theirs) in enumerate(zip(base.losses, head.losses, strict=False), 1)
+        ]
+    for name, ours, theirs, floor, most in figures:
+        if abs(theirs - ours) > most * max(abs(ours), floor):
+            return f"{name} is {theirs:.5g}, and base's {ours:.5g}; the limit is {most:.0%}."
     return None
+
+
+def _falls_smoothly(training: Training) -> bool:
+    """Otherwise one rounding can send the next steps anywhere."""
+    losses, norms = training.losses, training.gradient_norms
+    return sorted(losses, reverse=True) == list(losses) and max(norms) < 1.25 * min(norms)
 
 
 def _some(names: Sequence[str]) -> str:

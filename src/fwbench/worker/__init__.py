@@ -12,11 +12,10 @@ from .libraries import loaded_libraries
 from .meter import DeviceTime, Meter
 from .native import FACTORY, Native, call_factory
 from .runner import OperatorTime, Runner, Script
-from .trainer import LEARNING_RATE, MOMENTUM, Trainer, gradient_name
+from .trainer import MOMENTUM, Trainer, gradient_name
 
 __all__ = [
     "FACTORY",
-    "LEARNING_RATE",
     "MOMENTUM",
     "Array",
     "BadInput",

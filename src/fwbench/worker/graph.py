@@ -56,6 +56,7 @@ class Graph:
     """Axis 1 of each output holds scores of classes."""
     loss: str | None = None
     """The scalar that a `Trainer` minimises. The host adds it."""
+    learning_rate: float = 1e-4
 
     @property
     def parameters(self) -> int:
@@ -76,6 +77,7 @@ class Graph:
                 "trainable": self.trainable,
                 "probes": self.probes,
                 "loss": self.loss,
+                "learning_rate": self.learning_rate,
             }
         )
 
@@ -96,4 +98,5 @@ class Graph:
             trainable=tuple(saved["trainable"]),
             probes=tuple(saved["probes"]),
             loss=saved["loss"],
+            learning_rate=saved["learning_rate"],
         )

@@ -11,13 +11,11 @@ import numpy as np
 from .graph import Array
 from .runner import Runner
 
-# Small enough that no portable network diverges on one batch, however long it is sampled.
-LEARNING_RATE = 1e-4
 MOMENTUM = 0.9
 
 
 class Trainer(Runner):
-    """On a graph it minimises `graph.loss` by SGD with `LEARNING_RATE` and `MOMENTUM`.
+    """On a graph it minimises `graph.loss` by SGD with its rate and `MOMENTUM`.
 
     fp16 means mixed precision. It starts with dropout off: builds draw different masks, and their
     first steps must be comparable.
