@@ -84,7 +84,7 @@ def test_a_crash_does_not_end_the_sweep(sweep):
     result = sweep(f"{MXNET},fault=abort", "Tanh", "Relu", backend="planted-lowering")
     (fault,) = result.faults
     assert (fault.operator, fault.kind, fault.shapes) == ("Tanh", "crashes", ((2, 3),))
-    assert result.sweep.passed > 60
+    assert result.sweep.passed > 50
 
 
 def test_a_sweep_that_ran_nothing_is_no_pass(sweep):

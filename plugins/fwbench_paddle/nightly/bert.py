@@ -61,6 +61,8 @@ def task(data: Data, tiny: bool) -> Task:
         data.integers(_CLASSES, data.batch, 1),
     ]
     optimizer = paddle.optimizer.AdamW(
-        2e-6, parameters=network.parameters(), grad_clip=nn.ClipGradByGlobalNorm(1.0)
+        1e-4 if tiny else 2e-6,
+        parameters=network.parameters(),
+        grad_clip=nn.ClipGradByGlobalNorm(1.0),
     )
     return Task(network, batch, optimizer)
