@@ -9,6 +9,7 @@ from fwbench.worker import OperatorTime
 
 from .compat import paddle
 
+_DENSE_CHAIN = "fusion_repeated_fc_relu"
 _KINDS = {
     "Add": ("add", "elementwise_add", "fused_elementwise_add"),
     "BatchNormalization": ("batch_norm",),
@@ -17,7 +18,7 @@ _KINDS = {
     "Dropout": ("dropout",),
     "Gather": ("embedding", "lookup_table_v2"),
     "Gelu": ("gelu",),
-    "Gemm": ("matmul", "matmul_v2", "linear", "linear_v2", "fc", "fused_matmul"),
+    "Gemm": ("matmul", "matmul_v2", "linear", "linear_v2", "fc", "fused_matmul", _DENSE_CHAIN),
     "LSTM": ("rnn",),
     "LayerNormalization": ("layer_norm",),
     "MaxPool": ("pool2d",),  # whichever kind it is
@@ -26,7 +27,7 @@ _KINDS = {
     "Transpose": ("transpose", "transpose2"),
 }
 _KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names}
-_FUSING = ("fc", "fused_conv2d", "fused_matmul", "linear_v2")
+_FUSING = (_DENSE_CHAIN, "fc", "fused_conv2d", "fused_matmul", "linear_v2")
 _FUSABLE = ("BatchNormalization", "Add", "Relu", "Gelu")
 
 
