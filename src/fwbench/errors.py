@@ -1,11 +1,16 @@
 """Errors that are the user's to fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
 class UsageError(Exception):
     """Bad usage or input. The text names the thing, the cause and the next step."""
+
+
+def first_of(names: Sequence[str]) -> str:
+    """For a message: one name, and how many others there are."""
+    return f"'{names[0]}'" + (f" and {len(names) - 1} more" if len(names) > 1 else "")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:

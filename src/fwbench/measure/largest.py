@@ -83,11 +83,10 @@ class _Search:
             self._used = session.host_memory or 0
         if trial.status == "ok":
             return True
-        result = trial.result(None)
+        result = diagnosed(trial, self._observer)
         if result.out_of_memory and batch > 1:
             return False
         why = "" if result.out_of_memory else ", and not for lack of memory"
-        result = result if result.out_of_memory else diagnosed(trial, self._observer)
         if result.status != "unsupported":
             result = replace(result, message=f"batch {batch} failed{why}. {result.message}")
         raise _Failed(result)

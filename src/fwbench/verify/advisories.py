@@ -6,6 +6,7 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from ..errors import first_of
 from ..interfaces.advisory import Advisory, Layers
 from ..interfaces.case import Case
 from ..worker import Graph, Native, Node
@@ -38,8 +39,7 @@ def warnings_for(
             if any(_affects(layers, node, case, form) for layers in advisory.layers)
         ]
         if affected:
-            more = f" and {len(affected) - 1} more" if len(affected) > 1 else ""
-            found.append(describe(advisory, f" It affects '{affected[0]}'{more}."))
+            found.append(describe(advisory, f" It affects {first_of(affected)}."))
     return found
 
 

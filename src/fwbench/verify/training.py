@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ..errors import first_of
 from ..results.result import Training
 
 # A tensor with a tiny gradient may move by less than fp32 can show.
@@ -29,12 +30,12 @@ def not_finite(step: Step, when: str) -> str | None:
     if not math.isfinite(step.loss):
         return f"{when}, the loss is {step.loss}."
     bad = [name for name, norm in step.gradient_norms.items() if not math.isfinite(norm)]
-    return f"{when}, the gradient of {_some(bad)} holds NaN or infinity." if bad else None
+    return f"{when}, the gradient of {first_of(bad)} holds NaN or infinity." if bad else None
 
 
 def unreached(steps: Sequence[Step]) -> str | None:
     names = [n for n in steps[0].gradient_norms if not any(s.gradient_norms[n] for s in steps)]
-    return f"in {len(steps)} steps, no gradient reached {_some(names)}." if names else None
+    return f"in {len(steps)} steps, no gradient reached {first_of(names)}." if names else None
 
 
 def not_training(
@@ -44,9 +45,11 @@ def not_training(
     still = [name for name in before if before[name] == after[0][name]]
     norms = steps[0].gradient_norms
     if math.hypot(*(norms[name] for name in still)) >= _MOST_STILL * steps[0].gradient_norm:
-        return f"in {len(steps)} steps, {_some(still)} did not move."
+        return f"in {len(steps)} steps, {first_of(still)} did not move."
     if apart := [name for name in before if len({each[name] for each in after}) > 1]:
-        return f"after {len(steps)} steps, the processes hold different values of {_some(apart)}."
+        return (
+            f"after {len(steps)} steps, the processes hold different values of {first_of(apart)}."
+        )
     return None
 
 
@@ -77,7 +80,3 @@ def _falls_smoothly(training: Training) -> bool:
     """Otherwise one rounding can send the next steps anywhere."""
     losses, norms = training.losses, training.gradient_norms
     return sorted(losses, reverse=True) == list(losses) and max(norms) < 1.25 * min(norms)
-
-
-def _some(names: Sequence[str]) -> str:
-    return f"'{names[0]}'" + (f" and {len(names) - 1} more" if len(names) > 1 else "")
