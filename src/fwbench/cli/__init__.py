@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from . import cache, check, compare, listing, run
+from . import asv, cache, check, compare, listing, run
 
 app = typer.Typer(
     add_completion=False,
@@ -24,6 +24,7 @@ app.command("bisect")(compare.bisect)
 app.command("list")(listing.list_everything)
 app.command("doctor")(check.doctor)
 app.add_typer(cache.app, name="cache")
+app.add_typer(asv.app, name="asv")
 
 
 def _print_version(asked: bool) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer(help="Show or clear the cached environments, references and engines.")
+app = typer.Typer(help="Show or clear the cached environments, references, engines and builds.")
 
 
 @app.callback(invoke_without_command=True)
@@ -28,7 +28,7 @@ def show() -> None:
 def clear(
     sections: Annotated[
         list[str] | None,
-        typer.Argument(help="environments, references or engines. Default: all three."),
+        typer.Argument(help="environments, references, engines, sources or builds. Default: all."),
     ] = None,
 ) -> None:
     """Remove what is cached. It is made again when needed."""

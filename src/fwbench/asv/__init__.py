@@ -1,0 +1,1 @@
+"""Tracks commits with asv: its plugin, the benchmarks' base class, and `fwbench asv init`."""

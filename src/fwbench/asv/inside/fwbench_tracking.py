@@ -1,0 +1,133 @@
+"""The base of a project's asv benchmarks. It runs in asv's environment: Python 3.7, no packages."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Callable, Mapping, Sequence, TypeVar
+
+# With fewer than seven samples a side, asv's test can flag nothing.
+ROUNDS = 10
+_OUTER = json.loads(os.environ["FWBENCH_ASV"])
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv.pop(1)); "
+    "from fwbench.cli import main; main()"
+)
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def tracked(unit: str, rounds: int = ROUNDS) -> Callable[[_F], _F]:
+    def decorate(function: _F) -> _F:
+        vars(function).update(unit=unit, rounds=rounds)  # asv ignores `rounds` on a class
+        return function
+
+    return decorate
+
+
+def one_sample(value: float | None) -> Any:
+    """asv pools the samples of all rounds as if they were independent. Only processes are."""
+    return math.nan if value is None else {"samples": [value], "number": 1}
+
+
+class Models:
+    """Latency, device time, memory and error, from one process for each round."""
+
+    models: Mapping[str, Sequence[str]] = {}
+    """Each model, with its own flags of `fwbench run`. A path is one in the measured commit."""
+    options: Sequence[str] = ()
+    """Flags for all of them."""
+    backends: Sequence[str] = ()
+    """Default: each whose framework asv's environment holds."""
+    measures_fwbench = False
+    """The commit is of fwbench itself, so its own command is run and not the outer one."""
+
+    param_names = ("model", "backend")
+    timeout = 3600
+
+    def __init_subclass__(cls) -> None:
+        places = [p for p in _OUTER["places"] if _backend(p) in (cls.backends or [_backend(p)])]
+        for name in set(cls.backends) - set(map(_backend, places)):
+            raise ValueError(f"fwbench has no backend '{name}'. See fwbench list.")
+        cls.params = (list(cls.models), places)  # type: ignore[attr-defined]
+        # asv's default is a digest of this file, so an upgrade would cut the history.
+        flags = json.dumps([cls.options, {name: e for name, e in cls.models.items() if e}])
+        cls.version = hashlib.sha256(flags.encode()).hexdigest()  # type: ignore[attr-defined]
+
+    def setup_cache(self) -> str:
+        """A folder that asv keeps until it moves on to another commit."""
+        return os.getcwd()
+
+    @tracked("seconds")
+    def track_latency(self, folder: str, model: str, place: str) -> Any:
+        if not any(map(self._available, self.params[1])):  # type: ignore[attr-defined]
+            # With every benchmark skipped, asv would exit 0.
+            raise RuntimeError("asv's environment holds no framework that fwbench has a backend for")
+        result = self._next("latency", folder, model, place)
+        return one_sample(result and result["latency"]["median"])
+
+    @tracked("seconds")
+    def track_device_time(self, folder: str, model: str, place: str) -> Any:
+        result = self._next("device", folder, model, place)
+        return one_sample(result and (result["device_time"] or {}).get("median"))
+
+    @tracked("bytes")
+    def track_peak_memory(self, folder: str, model: str, place: str) -> Any:
+        result = self._next("memory", folder, model, place)
+        kind = "device" if _OUTER["places"][place]["accelerator"] else "host"
+        return one_sample(result and result["memory"][kind])
+
+    @tracked("relative L2", rounds=1)
+    def track_error(self, folder: str, model: str, place: str) -> float:
+        result = self._next("error", folder, model, place)
+        accuracy = result and result["accuracy"]
+        # It has no statistics, so noise in a tiny error would fail the gate.
+        return float(max(accuracy["rel_l2"], accuracy["tolerance"] / 10)) if accuracy else math.nan
+
+    def _available(self, place: str) -> bool:
+        facts = _OUTER["places"][place]
+        installed = all(any(map(find_spec, need.split("|"))) for need in facts["modules"])
+        return bool(facts["present"] and (self.backends or installed))
+
+    def _next(self, figure: str, folder: str, model: str, place: str) -> Any:
+        """A result that has not given this figure yet, or None to skip. The figures share runs."""
+        if not self._available(place):
+            return None
+        case = hashlib.sha256(repr((type(self), model, place)).encode()).hexdigest()[:16]
+        number = len(list(Path(folder).glob(f"{case}-*.{figure}")))
+        file = Path(folder, f"{case}-{number}.json")
+        file.with_suffix(f".{figure}").touch()
+        if not file.exists():
+            self._measure(model, place, file)
+        result = json.loads(file.read_text())["results"][0]
+        if result["status"] == "unsupported" and _OUTER["places"][place]["accelerator"]:
+            print(result["message"])
+            return None  # such as a CPU build on a machine with a GPU
+        if result["status"] != "ok":
+            raise RuntimeError(f"{model} is {result['status']}: {result['message']}")
+        return result
+
+    def _measure(self, model: str, place: str, file: Path) -> None:
+        backend, _, device = place.rpartition("/")
+        path = [each for each in sys.path if each] if self.measures_fwbench else _OUTER["path"]
+        python = sys.executable if self.measures_fwbench else _OUTER["python"]
+        case = ["--target", sys.executable, "--backend", backend, "--device", device]
+        flags = [*case, f"--model={model}", *self.options, *self.models[model], "--json", str(file)]
+        checkout = Path(os.environ.get("ASV_ENV_DIR", ""), "project")
+        done = subprocess.run(
+            [python, "-c", _START, json.dumps(path), "run", *flags],
+            cwd=str(checkout) if checkout.is_dir() else os.environ.get("ASV_CONF_DIR"),
+            capture_output=True,
+            text=True,
+        )
+        if not file.exists():
+            raise RuntimeError(done.stderr.strip())
+
+
+def _backend(place: str) -> str:
+    return place.rpartition("/")[0]

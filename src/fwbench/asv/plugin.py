@@ -1,0 +1,62 @@
+"""What `"plugins": [".fwbench.asv.plugin"]` adds to asv. It runs in asv's own process."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from asv.machine import Machine, MachineCollection
+from asv.util import UserError
+
+from ..registry import Registry
+from ..worker import Unsupported
+from .environment import UvEnvironment
+from .repository import GitWithMain
+
+# asv finds these as subclasses of its own.
+__all__ = ["GitWithMain", "UvEnvironment", "setup"]
+
+
+def setup() -> None:
+    """asv calls it when it loads the plugin."""
+    # The benchmarks run in another interpreter, which finds this one through these.
+    os.environ["FWBENCH_ASV_PATH"] = str(Path(__file__).parent / "inside")
+    os.environ["FWBENCH_ASV"] = json.dumps(
+        {"python": sys.executable, "path": _import_path(), "places": _places()}
+    )
+    _describe_machine()
+
+
+def _import_path() -> list[str]:
+    """Without the project's own folder, which asv puts first while it loads a plugin."""
+    return [each for each in sys.path if os.path.isabs(each)]
+
+
+def _places() -> dict[str, dict[str, Any]]:
+    """Each backend on each kind of device, present or not, so that all machines list the same."""
+    registry, places = Registry(), {}
+    for problem in registry.problems:
+        print(f"warning: {problem}", file=sys.stderr)
+    for backend in registry.backends.values():
+        for kind in filter(registry.hardware.__contains__, backend.hardware):
+            hardware = registry.hardware[kind]
+            try:
+                present = bool(hardware.devices())
+            except Unsupported:
+                present = False
+            places[f"{backend.name}/{kind}"] = {
+                "modules": list(backend.modules),
+                "present": present,
+                "accelerator": hardware.accelerator,
+            }
+    return places
+
+
+def _describe_machine() -> None:
+    """asv would stop to ask, which fails without a terminal. `asv machine` changes the answers."""
+    name = Machine.get_unique_machine_name()
+    try:
+        MachineCollection.load(name)
+    except UserError:
+        MachineCollection.save(name, Machine.get_defaults())

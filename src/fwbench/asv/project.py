@@ -1,0 +1,138 @@
+"""`fwbench asv init`: sets asv up in a framework's or a model's repository."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from ..errors import UsageError
+from ..registry import Registry
+from ..targets.git import GitError, git
+
+_BENCHMARKS = '''"""What asv tracks. fwbench's manual describes the attributes, under asv."""
+
+import os
+import sys
+
+sys.path.append(os.environ["FWBENCH_ASV_PATH"])  # set by the plugin that asv.conf.json names
+import fwbench_tracking
+
+
+class Models(fwbench_tracking.Models):
+    models = {models!r}
+    backends = {backends!r}
+    options = {options!r}
+'''
+_FOLDER = "benchmarks/fwbench_asv"
+
+
+def set_up(
+    root: Path,
+    models: Sequence[str],
+    backends: Sequence[str],
+    requirements: Sequence[str],
+    build: str | None,
+    options: Sequence[str],
+) -> list[Path]:
+    """Gives the files written. It replaces none."""
+    branch = _default_branch(root)
+    registry = Registry()
+    names = [name for each in models for name in _names(each, root, registry)]
+    chosen = [registry.backends[name] for name in backends]
+    builds = bool(build) or any((root / each).is_file() for each in ("pyproject.toml", "setup.py"))
+    if not (builds or requirements):
+        raise UsageError(
+            f"{root} has no pyproject.toml or setup.py. For a framework, pass --build COMMAND. "
+            "For a model, name its framework: --require mxnet==1.9.1."
+        )
+    needed = [*map(_requirement, requirements)]
+    recipes = [backend.recipe(needed) for backend in chosen]
+    beside = ["numpy", *(each for recipe in recipes for each in recipe.requirements)]
+    matrix: dict[str, list[str]] = {}
+    for each in (*needed, *map(Requirement, beside)):
+        if not (each.marker and not each.marker.evaluate()):
+            key = f"pip+{each.name}" + (f"[{','.join(sorted(each.extras))}]" if each.extras else "")
+            limits = (*matrix.get(key, ()), f" @ {each.url}" if each.url else str(each.specifier))
+            matrix[key] = [",".join(filter(None, limits))]
+    benchmarks = _BENCHMARKS.format(
+        models={name: [] for name in names}, backends=list(backends), options=list(options)
+    )
+    configuration = _configuration(root, branch, matrix, _commands(build) if builds else {})
+    files = {
+        root / "asv.conf.json": json.dumps(configuration, indent=2) + "\n",
+        root / _FOLDER / "__init__.py": "",
+        root / _FOLDER / "models.py": benchmarks,
+    }
+    for path in (*files, root / "asv.conf.jsonc"):
+        if path.exists():
+            raise UsageError(f"{path} is there already. Move it away, or edit it by hand.")
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    (root / ".asv").mkdir(exist_ok=True)
+    if not (root / ".asv/.gitignore").exists():
+        (root / ".asv/.gitignore").write_text("*\n")
+    return list(files)
+
+
+def _default_branch(root: Path) -> str:
+    try:
+        if git(root, "rev-parse", "--show-prefix"):
+            raise UsageError(f"{root} is inside a repository. Run this at its top.")
+        branches = git(root, "branch", "--format=%(refname:short)").splitlines()
+        current = git(root, "rev-parse", "--abbrev-ref", "HEAD")
+    except GitError as error:
+        raise UsageError(f"{root} is not a git repository with a commit: {error}") from None
+    return next((each for each in ("main", "master") if each in branches), current)
+
+
+def _names(model: str, root: Path, registry: Registry) -> list[str]:
+    if model in registry.groups or model in registry.models:
+        return [each.name for each in registry.models_named(model)]
+    registry.models_named(model)
+    if not Path(model).absolute().is_relative_to(root):
+        return [str(Path(model).absolute())]
+    return [str(Path(model).absolute().relative_to(root))]  # so that each commit's own is read
+
+
+def _requirement(text: str) -> Requirement:
+    try:
+        return Requirement(text)
+    except InvalidRequirement:
+        raise UsageError(f"--require '{text}' is not one requirement, as mxnet==1.9.1 is.") from None
+
+
+def _commands(build: str | None) -> dict[str, list[str]]:
+    command = "uv build --wheel --python {env_dir} --out-dir {build_cache_dir} {build_dir}"
+    if build:
+        script = shlex.quote(build.replace("{", "{{").replace("}", "}}"))  # asv fills braces in
+        command = f"OUTPUT={{build_cache_dir}} PYTHON={{env_dir}}/bin/python /bin/sh -ec {script}"
+    return {
+        "build_command": [command],
+        "install_command": ["in-dir={env_dir} uv pip install {wheel_file}"],
+    }
+
+
+def _configuration(
+    root: Path, branch: str, matrix: dict[str, list[str]], commands: dict[str, list[str]]
+) -> dict[str, Any]:
+    return {
+        "version": 1,
+        "project": root.name,
+        "repo": ".",
+        "branches": [branch],
+        "plugins": [".fwbench.asv.plugin"],
+        "dvcs": "git-main",
+        "environment_type": "fwbench",
+        "matrix": {"req": matrix},
+        "build_command": [],
+        "install_command": [],
+        "uninstall_command": [],  # each commit's wheel replaces the last
+        **commands,
+        "install_timeout": 6 * 3600,
+        "benchmark_dir": _FOLDER,
+        **{f"{name}_dir": f".asv/{name}" for name in ("env", "results", "html")},
+    }

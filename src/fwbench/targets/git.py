@@ -1,0 +1,118 @@
+"""Commits of a repository, which is mirrored in the cache unless it is a folder here."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import cache
+from ..errors import UsageError
+
+_FULL_HASH = re.compile("[0-9a-f]{40}")
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+# A git hook sets these, and they would send every command to that repository.
+_NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+class GitError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    subject: str
+    date: str
+    depth: int
+    """Its first-parent ancestors and itself, by which a history is ordered."""
+
+
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("", text)
+
+
+def git(folder: Path, *arguments: str) -> str:
+    variables = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *arguments], env=variables, stdin=subprocess.DEVNULL,
+            capture_output=True, text=True, errors="replace",
+        )  # fmt: skip
+    except FileNotFoundError:
+        raise GitError("git is not installed.") from None
+    if done.returncode:
+        raise GitError(without_credentials(" ".join(done.stderr.split()[-60:])))
+    return done.stdout.strip()
+
+
+class Repository:
+    """It fetches at most once, so a branch stays on one commit for a whole command."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self._current = os.path.isdir(location)
+        self._commits: dict[str, Commit] = {}
+
+    def __str__(self) -> str:
+        return without_credentials(self.location)
+
+    def commit(self, ref: str) -> Commit:
+        if ref not in self._commits:
+            folder = self._folder_with(ref)
+            try:
+                found = git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+            except GitError as error:
+                raise UsageError(f"{self} has no branch, tag or commit '{ref}': {error}") from None
+            date, _, subject = git(folder, "log", "-1", "--format=%cI %s", found).partition(" ")
+            depth = int(git(folder, "rev-list", "--count", "--first-parent", found))
+            self._commits[ref] = self._commits[found] = Commit(found, subject, date, depth)
+        return self._commits[ref]
+
+    def after(self, old: str, new: str) -> list[str]:
+        """The first-parent commits after `old` up to `new`, oldest first."""
+        first, last = self.commit(old).hash, self.commit(new).hash
+        options = ("--first-parent", "--ancestry-path", "--reverse")
+        found = git(self._folder_with(last), "rev-list", *options, f"{first}..{last}").split()
+        if not found:
+            raise UsageError(f"in {self}, '{new}' does not come after '{old}'.")
+        return found
+
+    def check_out(self, commit: str, into: Path) -> None:
+        """A clone with its submodules, which needs nothing outside its folder."""
+        git(into.parent, "clone", "-q", "--no-checkout", str(self._folder_with(commit)), into.name)
+        git(into, "remote", "set-url", "origin", self.location)  # submodules may be relative to it
+        git(into, "checkout", "-q", "--detach", commit)
+        git(into, "submodule", "update", "-q", "--init", "--recursive")
+
+    def _folder_with(self, ref: str) -> Path:
+        if os.path.isdir(self.location):
+            return Path(self.location)
+        mirror = cache.section("sources") / hashlib.sha256(str(self).encode()).hexdigest()[:16]
+        with cache.lock_for(mirror):
+            # A stale branch would be measured under the new one's name, so only a hash may skip it.
+            if not (self._current or (_FULL_HASH.fullmatch(ref) and _holds(mirror, ref))):
+                self._fetch(mirror)
+                self._current = True
+        return mirror
+
+    def _fetch(self, mirror: Path) -> None:
+        try:
+            if mirror.exists():
+                git(mirror, "fetch", "-q", "--prune", "--", self.location, "+refs/*:refs/*")
+                return
+            partial = mirror.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            git(mirror.parent, "clone", "-q", "--mirror", "--", self.location, partial.name)
+            partial.rename(mirror)
+        except GitError as error:
+            raise UsageError(f"cannot fetch {self}: {error}") from None
+
+
+def _holds(mirror: Path, commit: str) -> bool:
+    try:
+        return mirror.exists() and git(mirror, "cat-file", "-t", commit) == "commit"
+    except GitError:
+        return False
