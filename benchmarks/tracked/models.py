@@ -5,5 +5,5 @@ import fwbench_tracking
 
 class Models(fwbench_tracking.Models):
     models = {"mlp": (), "resnet18": ("--set", "size=tiny")}  # noqa: RUF012
-    options = ("--threads", "1", "--budget", "0.5")
+    options = ("--threads", "1", "--budget", "0.4")
     measures_fwbench = True

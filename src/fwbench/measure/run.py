@@ -8,7 +8,6 @@ from ..errors import UsageError
 from ..observer import Observer
 from ..results.result import Result
 from ..results.store import ResultFile
-from ..verdicts.scaling import measure_scaling
 from .largest import measure_largest
 from .measurement import measure
 from .options import CaseOptions, Options
@@ -52,7 +51,11 @@ def run(
 def _measure(plan: Plan, observer: Observer) -> Result:
     if plan.setup.options.largest_batch:
         return measure_largest(plan, observer)
-    return (measure_scaling if plan.setup.processes > 1 else measure)(plan, observer)
+    if plan.setup.processes == 1:
+        return measure(plan, observer)
+    from ..verdicts.scaling import measure_scaling  # scipy would add a third of a second to all
+
+    return measure_scaling(plan, observer)
 
 
 def listed(given: PathText | Sequence[PathText]) -> list[str]:
