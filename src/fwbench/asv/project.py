@@ -133,6 +133,7 @@ def _configuration(
         "uninstall_command": [],  # each commit's wheel replaces the last
         **commands,
         "install_timeout": 6 * 3600,
+        "launch_method": "forkserver",
         "benchmark_dir": _FOLDER,
         **{f"{name}_dir": f".asv/{name}" for name in ("env", "results", "html")},
     }
