@@ -8,12 +8,14 @@ from hypothesis import settings
 
 import fwbench
 import fwbench_faults
+from projects import make_project
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--image", help="with Python, numpy, pip and gcc, for the container tests")
     parser.addoption("--trt-target", default=".", help="for the GPU tests of mxnet-trt")
     parser.addoption("--mxnet-gpu-target", help="a GPU build of MXNet, for its GPU tests")
     parser.addoption("--paddle-gpu-target", help="a GPU build of Paddle, for its GPU tests")
@@ -63,6 +65,24 @@ def install_plugin(tmp_path, monkeypatch):
             (site / f"{module}.py").write_text(source)
 
     return install
+
+
+@pytest.fixture(scope="session")
+def project(tmp_path_factory):
+    """Shared, so that its commits are built once. A test that commits must clone it."""
+    return make_project(tmp_path_factory.mktemp("project"))
+
+
+@pytest.fixture
+def define(project, tmp_path, monkeypatch):
+    """Writes fwbench.toml with the project as the target `ext`, and stands beside it."""
+
+    def write(more=""):
+        monkeypatch.chdir(tmp_path)
+        (tmp_path / "fwbench.toml").write_text(project.definition + more)
+        return tmp_path / "fwbench.toml"
+
+    return write
 
 
 @pytest.fixture

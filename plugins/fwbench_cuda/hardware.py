@@ -1,12 +1,18 @@
 """What the host knows about NVIDIA GPUs."""
 
 import ctypes
+import os
+import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from fwbench import Case, Hardware, Monitor, Setting, Unsupported
 
+from .meter.libraries import HOST_FOLDERS
+
 COLD_L2 = Setting("cold_l2", False, "overwrite the L2 cache before each step, off the clock")
+KERNELS = Setting("kernels", True, "record kernels with CUPTI, in a pass after the timed ones")
 
 
 class Cuda(Hardware):
@@ -14,7 +20,7 @@ class Cuda(Hardware):
     description = "an NVIDIA GPU"
     meter = "fwbench_cuda.meter:CudaMeter"
     accelerator = True
-    settings = (COLD_L2,)
+    settings = (COLD_L2, KERNELS)
     variable_prefixes = ("CUDA_", "CUDNN_", "CUBLAS_", "NVIDIA_TF32_")
 
     def devices(self) -> list[str]:
@@ -35,9 +41,17 @@ class Cuda(Hardware):
     def variables(self, case: Case) -> dict[str, str | None]:
         # From capability 8.0, NVIDIA's libraries run float32 as TF32 unless this forbids it.
         overrides: dict[str, str | None] = {"fp32": "0", "tf32": None}
-        if case.precision not in overrides:
-            return {}
-        return {"NVIDIA_TF32_OVERRIDE": overrides[case.precision]}
+        # The target may hold no CUDA package, so it is shown the host's.
+        folders = (each for path in sys.path for each in sorted(Path(path).glob("nvidia/*/lib")))
+        found: dict[str, str | None] = {
+            HOST_FOLDERS: os.environ.get(HOST_FOLDERS) or ":".join(map(str, folders))
+        }
+        if case.precision in overrides:
+            found["NVIDIA_TF32_OVERRIDE"] = overrides[case.precision]
+        return found
+
+    def container_options(self, engine: str) -> list[str]:
+        return ["--gpus=all" if engine == "docker" else "--device=nvidia.com/gpu=all"]
 
     def monitor(self, pids: Sequence[int], device: Mapping[str, Any]) -> Monitor:
         from .nvml import CardMonitor

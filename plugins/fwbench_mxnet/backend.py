@@ -10,6 +10,7 @@ from fwbench import Backend, Case, Model, Native, Recipe, Setting, Switch, Witne
 from fwbench.worker import FACTORY
 
 from .releases import recipe_for
+from .source_recipes import SOURCE_RECIPES
 
 SUBGRAPH = Setting(
     "subgraph",
@@ -47,6 +48,7 @@ class MXNet(Backend):
     distributions = ("mxnet", "mxnet-*", "*-mxnet", "*-mxnet-*")
     install_hint = "Pass --target mxnet==1.9.1, or run pip install mxnet 'numpy<2'."
     variable_prefixes = ("MXNET_",)
+    source_recipes = SOURCE_RECIPES
 
     def recipe(self, requirements: Sequence[Requirement]) -> Recipe:
         return recipe_for(requirements)

@@ -21,6 +21,7 @@ from fwbench import (
 from fwbench.worker import FACTORY
 
 from .models import SAVED, WORKLOAD
+from .source_recipes import SOURCE_RECIPES
 
 MODE = Setting(
     "mode",
@@ -47,6 +48,7 @@ class Paddle(Backend):
     distributions = ("paddlepaddle", "paddlepaddle-*")
     install_hint = "Run pip install paddlepaddle setuptools, or pass --target 'paddlepaddle>=3'."
     variable_prefixes = ("FLAGS_", "GLOO_", "NCCL_")
+    source_recipes = SOURCE_RECIPES
 
     def recipe(self, requirements: Sequence[Requirement]) -> Recipe:
         # 2.6 has wheels up to Python 3.12, and so does the only GPU build on the public index.

@@ -14,12 +14,15 @@ if TYPE_CHECKING:
     from .graph.builder import Builder as Builder
     from .graph.builder import Tensor as Tensor
     from .graph.onnx_out import to_onnx as to_onnx
+    from .history.suite import suite as suite
+    from .hookspecs import PLUGIN_API as PLUGIN_API
     from .hookspecs import hookimpl as hookimpl
     from .interfaces.advisory import Advisory as Advisory
     from .interfaces.advisory import Layers as Layers
     from .interfaces.backend import Backend as Backend
     from .interfaces.backend import Launcher as Launcher
     from .interfaces.backend import Recipe as Recipe
+    from .interfaces.backend import SourceRecipe as SourceRecipe
     from .interfaces.backend import Switch as Switch
     from .interfaces.backend import Witness as Witness
     from .interfaces.case import Case as Case
@@ -30,16 +33,25 @@ if TYPE_CHECKING:
     from .interfaces.hardware import Reading as Reading
     from .interfaces.model import SIZE as SIZE
     from .interfaces.model import Model as Model
+    from .interfaces.reporter import Report as Report
+    from .interfaces.reporter import Reporter as Reporter
     from .interfaces.setting import Setting as Setting
     from .measure.options import CaseOptions as CaseOptions
     from .measure.run import run as run
     from .observer import Observer as Observer
+    from .report.write import write_report as write_report
     from .results.comparison import Bisection as Bisection
     from .results.comparison import Comparison as Comparison
+    from .results.comparison import Explanation as Explanation
+    from .results.entry import Alarm as Alarm
+    from .results.entry import Entry as Entry
+    from .results.entry import SuiteRun as SuiteRun
     from .results.exit_codes import exit_code as exit_code
     from .results.fault import Fault as Fault
+    from .results.load import load_comparisons as load_comparisons
     from .results.load import load_results as load_results
     from .results.result import Accuracy as Accuracy
+    from .results.result import KernelTime as KernelTime
     from .results.result import Result as Result
     from .results.result import Timing as Timing
     from .results.result import Training as Training
@@ -53,6 +65,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Accuracy": "results.result",
     "Advisory": "interfaces.advisory",
+    "Alarm": "results.entry",
     "Backend": "interfaces.backend",
     "Bisection": "results.comparison",
     "Builder": "graph.builder",
@@ -60,22 +73,30 @@ _HOMES = {
     "CaseOptions": "measure.options",
     "Comparison": "results.comparison",
     "Diagnosis": "checking.doctor",
+    "Entry": "results.entry",
+    "Explanation": "results.comparison",
     "Fault": "results.fault",
     "FileModel": "interfaces.file_model",
     "Graph": "worker",
     "Hardware": "interfaces.hardware",
     "Input": "interfaces.file_model",
+    "KernelTime": "results.result",
     "Launcher": "interfaces.backend",
     "Layers": "interfaces.advisory",
     "Model": "interfaces.model",
     "Monitor": "interfaces.hardware",
     "Native": "worker",
     "Observer": "observer",
+    "PLUGIN_API": "hookspecs",
     "Reading": "interfaces.hardware",
     "Recipe": "interfaces.backend",
+    "Report": "interfaces.reporter",
+    "Reporter": "interfaces.reporter",
     "Result": "results.result",
     "SIZE": "interfaces.model",
     "Setting": "interfaces.setting",
+    "SourceRecipe": "interfaces.backend",
+    "SuiteRun": "results.entry",
     "Switch": "interfaces.backend",
     "Tensor": "graph.builder",
     "Timing": "results.result",
@@ -89,9 +110,12 @@ _HOMES = {
     "doctor": "checking.doctor",
     "exit_code": "results.exit_codes",
     "hookimpl": "hookspecs",
+    "load_comparisons": "results.load",
     "load_results": "results.load",
     "run": "measure.run",
+    "suite": "history.suite",
     "to_onnx": "graph.onnx_out",
+    "write_report": "report.write",
 }
 
 if not TYPE_CHECKING:

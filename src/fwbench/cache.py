@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +47,20 @@ def section(name: str) -> Path:
 def lock_for(entry: Path) -> filelock.BaseFileLock:
     """The lock to hold while making or removing an entry."""
     return filelock.FileLock(entry.with_name(entry.name + ".lock"))
+
+
+@contextmanager
+def locked(entry: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+    lock = lock_for(entry)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        on_wait()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def usage() -> list[Usage]:

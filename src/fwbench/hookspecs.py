@@ -2,6 +2,8 @@
 
 A plugin is a module named in the `fwbench` entry-point group, with one or more of these functions
 marked `@fwbench.hookimpl`. It is imported by every command, so it must not import its framework.
+
+`FWBENCH_API = 1` in that module says which version of these interfaces it was written for.
 """
 
 from collections.abc import Iterable
@@ -12,6 +14,9 @@ from .interfaces.advisory import Advisory
 from .interfaces.backend import Backend
 from .interfaces.hardware import Hardware
 from .interfaces.model import Model
+from .interfaces.reporter import Reporter
+
+PLUGIN_API = 1
 
 hookspec = pluggy.HookspecMarker("fwbench")
 hookimpl = pluggy.HookimplMarker("fwbench")
@@ -35,3 +40,8 @@ def fwbench_hardware() -> Iterable[Hardware]:  # type: ignore[empty-body]
 @hookspec
 def fwbench_advisories() -> Iterable[Advisory]:  # type: ignore[empty-body]
     """Known faults, to warn of where the build and the model both match."""
+
+
+@hookspec
+def fwbench_reporters() -> Iterable[Reporter]:  # type: ignore[empty-body]
+    """Formats, for `fwbench report --format NAME`."""

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points, version
 from typing import Any, TypeVar
 
 import pluggy
+from packaging.requirements import Requirement
 
 from . import hookspecs
 from .errors import unknown
@@ -14,10 +15,29 @@ from .interfaces.advisory import Advisory
 from .interfaces.backend import Backend
 from .interfaces.hardware import Hardware
 from .interfaces.model import Model
+from .interfaces.reporter import Reporter
 from .models.paths import model_at
 
-_BUILT_IN = ("fwbench.zoo", "fwbench.cpu")
+_BUILT_IN = ("fwbench.zoo", "fwbench.cpu", "fwbench.report.formats")
 _T = TypeVar("_T")
+
+
+class _OtherVersion(Exception):
+    pass
+
+
+def _load(entry: EntryPoint) -> object:
+    """Its requirements first: a plugin for another fwbench may fail before it can say so."""
+    if entry.dist and entry.dist.name != "fwbench":
+        installed = version("fwbench")
+        for need in (Requirement(e) for e in entry.dist.requires or () if e.startswith("fwbench")):
+            if need.name == "fwbench" and not (
+                need.marker or need.specifier.contains(installed, True)
+            ):
+                raise _OtherVersion(
+                    f"it needs {need}, and this is {installed}. Upgrade one of them."
+                )
+    return entry.load()
 
 
 class Catalogue(dict[str, _T]):
@@ -38,6 +58,7 @@ class Registry:
         self.backends: Catalogue[Backend] = Catalogue("backend")
         self.hardware: Catalogue[Hardware] = Catalogue("device")
         self.advisories: Catalogue[Advisory] = Catalogue("advisory")
+        self.reporters: Catalogue[Reporter] = Catalogue("format")
         self.problems: list[str] = []
         """One line for each plugin that was skipped."""
         for name in _BUILT_IN:
@@ -47,7 +68,7 @@ class Registry:
             entry_points(group="fwbench"),
             key=lambda entry: (getattr(entry.dist, "name", "") != "fwbench", entry.name),
         ):
-            self._add(entry.name, entry.load)
+            self._add(entry.name, partial(_load, entry))
         for plugin in extra:
             self._add(getattr(plugin, "__name__", type(plugin).__name__), lambda: plugin)  # noqa: B023
 
@@ -68,6 +89,9 @@ class Registry:
     def _add(self, name: str, load: Callable[[], object]) -> None:
         try:
             offered = self._collect(load())
+        except _OtherVersion as error:
+            self.problems.append(f"plugin '{name}' was skipped: {error}")
+            return
         except (Exception, SystemExit) as error:
             self.problems.append(f"plugin '{name}' was skipped: {type(error).__name__}: {error}")
             return
@@ -75,6 +99,12 @@ class Registry:
             catalogue[item.name] = item
 
     def _collect(self, plugin: object) -> list[tuple[Catalogue[Any], Any]]:
+        if (wanted := getattr(plugin, "FWBENCH_API", 1)) != hookspecs.PLUGIN_API:
+            newer = isinstance(wanted, int) and wanted > hookspecs.PLUGIN_API
+            raise _OtherVersion(
+                f"it was written for version {wanted!r} of the plugin API, and this fwbench has "
+                f"version {hookspecs.PLUGIN_API}. Upgrade {'fwbench' if newer else 'the plugin'}."
+            )
         # A manager for each plugin: one that raises must lose only its own offers.
         manager = pluggy.PluginManager("fwbench")
         manager.add_hookspecs(hookspecs)
@@ -85,6 +115,7 @@ class Registry:
             (manager.hook.fwbench_backends, Backend, self.backends),
             (manager.hook.fwbench_hardware, Hardware, self.hardware),
             (manager.hook.fwbench_advisories, Advisory, self.advisories),
+            (manager.hook.fwbench_reporters, Reporter, self.reporters),
         ]
         offered = []
         for hook, interface, catalogue in hooks:

@@ -28,7 +28,7 @@ def test_a_gated_time_must_be_all_of_the_work(gated, latency, enqueue, expected)
 
 @pytest.mark.parametrize(("precision", "value"), [("fp32", "0"), ("tf32", None)])
 def test_fp32_forbids_tf32_and_tf32_allows_it(precision, value):
-    assert Cuda().variables(Case("", "", precision=precision)) == {"NVIDIA_TF32_OVERRIDE": value}
+    assert Cuda().variables(Case("", "", precision=precision))["NVIDIA_TF32_OVERRIDE"] == value
 
 
 @pytest.fixture

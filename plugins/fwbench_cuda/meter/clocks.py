@@ -23,6 +23,10 @@ class Untrusted(Exception):
     """The gated clock's figure would not be the step's. The text says why."""
 
 
+class MissedStream(Untrusted):
+    pass
+
+
 def encloses(gated: float, empty: float, latency: float, enqueue: float) -> bool:
     """Whether a gated time can be all of the work.
 
@@ -58,7 +62,7 @@ class Clocks:
         empty = median(take(lambda: None, 5))
         samples = take(self._runner.step, count + 1)[1:]
         if not encloses(median(samples), empty, latency, enqueue):
-            raise Untrusted("the work is not all on the stream that the backend names")
+            raise MissedStream("the work is not all on the stream that the backend names")
         return samples
 
     def around(self, count: int) -> list[float]:

@@ -58,6 +58,10 @@ class ExecutorRunner(Runner):
         found = {name: each.asnumpy() for name, each in zip(self._names, self._outputs)}
         return {**found, **{name: found[name].reshape(()) for name in self._scalars}}
 
+    def feed(self, inputs: Mapping[str, Array]) -> None:
+        for name, value in inputs.items():
+            self._executor.arg_dict[name][:] = value
+
     def parameters(self) -> int | None:
         return self._parameters
 
@@ -78,8 +82,7 @@ class ExecutorRunner(Runner):
     def precision(self) -> str:
         if self.job.precision == "fp16":
             return "fp16"
-        switched_off = os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
-        return "tf32" if self._has_tf32() and not switched_off else "fp32"
+        return "tf32" if self._has_tf32() and not self.job.tf32_forbidden else "fp32"
 
     def _bind(self, lowered: Lowered) -> None:
         subgraph, half = self.job.settings["subgraph"], self.job.precision == "fp16"

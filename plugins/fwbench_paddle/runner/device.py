@@ -43,10 +43,6 @@ class OnDevice(Runner):
             return None
         return int(paddle.device.current_stream().stream_base.cuda_stream)
 
-    def precision(self) -> str:
-        switched_off = os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
-        return "fp32" if self.job.precision == "tf32" and switched_off else self.job.precision
-
     def facts(self) -> dict[str, Any]:
         version = paddle.version
         with_cuda = paddle.is_compiled_with_cuda()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 from fwbench.worker import FACTORY, Array, Graph, Native, Script, Unsupported
 
@@ -54,6 +54,7 @@ class PaddleRunner(OnDevice):
 
     def _run(self, network: Any, batch: list[Any]) -> None:
         network.eval()
+        self._batch = batch
         mode = self.job.settings["mode"]
         if mode == "predictor":
             self._use(Predictor.of(network, batch, self.job, self._threads))
@@ -87,6 +88,12 @@ class PaddleRunner(OnDevice):
         else:
             values = [each.numpy() for each in paddle.utils.flatten(self._outputs)]
         return dict(zip(self._names or (f"output_{at}" for at in range(len(values))), values))
+
+    def feed(self, inputs: Mapping[str, Array]) -> None:
+        if self._predictor:
+            self._predictor.feed({f"input_{at}": each for at, each in enumerate(inputs.values())})
+        for tensor, value in zip(self._batch, inputs.values()):
+            tensor.set_value(value.astype(tensor.numpy().dtype))
 
     def parameters(self) -> int | None:
         return self._parameters

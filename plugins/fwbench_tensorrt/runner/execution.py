@@ -51,9 +51,7 @@ class Execution:
             self._device[name] = cuda.mem_alloc(self._host[name].nbytes)
             self._context.set_tensor_address(name, int(self._device[name]))
         fed = [name for name in inputs if name in self._host]  # the graph may not read them all
-        for name in fed:
-            self._host[name][...] = inputs[name]
-            cuda.memcpy_htod(self._device[name], self._host[name])
+        self.feed(inputs)
         self._copied_in = [(self._device[name], self._host[name]) for name in fed]
         self._copied_out = [(self._host[name], self._device[name]) for name in outputs]
 
@@ -61,6 +59,12 @@ class Execution:
         if captured:
             self.enqueue = self._capture(self.enqueue)
         self._spoil_outputs()
+
+    def feed(self, inputs: Mapping[str, Array]) -> None:
+        for name in inputs.keys() & self._host:
+            self._host[name][...] = inputs[name]
+            cuda.memcpy_htod(self._device[name], self._host[name])
+        cuda.Context.synchronize()
 
     def attach(self, profiler: Any) -> None:
         """From now on each step synchronises."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any, Mapping
 
 import onnx
@@ -80,6 +79,9 @@ class TensorRTRunner(Runner):
         found = self._execution.outputs()
         return {**found, **{name: found[name].reshape(()) for name in self._scalars}}
 
+    def feed(self, inputs: Mapping[str, Array]) -> None:
+        self._execution.feed(inputs)
+
     def stream(self) -> int:
         return int(self._execution.stream.handle)
 
@@ -92,10 +94,6 @@ class TensorRTRunner(Runner):
 
     def stop_profile(self, steps: int) -> list[OperatorTime]:
         return self._profiler.operator_times()
-
-    def precision(self) -> str:
-        switched_off = os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
-        return "fp32" if self.job.precision == "tf32" and switched_off else self.job.precision
 
     def facts(self) -> dict[str, Any]:
         return {

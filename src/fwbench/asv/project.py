@@ -102,7 +102,9 @@ def _requirement(text: str) -> Requirement:
     try:
         return Requirement(text)
     except InvalidRequirement:
-        raise UsageError(f"--require '{text}' is not one requirement, as mxnet==1.9.1 is.") from None
+        raise UsageError(
+            f"--require '{text}' is not one requirement, as mxnet==1.9.1 is."
+        ) from None
 
 
 def _commands(build: str | None) -> dict[str, list[str]]:

@@ -29,7 +29,9 @@ class GitWithMain(Git):  # type: ignore[misc]
     def _stand_in(self, name: str) -> str:
         if name not in self._stand_ins:
             other = "main" if name == "master" else "master"
-            commits = {e: self._commit(e) for e in (name, other, f"origin/{name}", f"origin/{other}")}
+            commits = {
+                e: self._commit(e) for e in (name, other, f"origin/{name}", f"origin/{other}")
+            }
             found = [each for each, commit in commits.items() if commit] or [name]
             # With new commits on the default branch itself, its tip would be compared with itself.
             if found[0] == other and commits[other] == self._commit("HEAD"):

@@ -107,9 +107,10 @@ class Scripts:
 
 def _shows(script: Path, fault: Fault, setup: Setup) -> bool:
     """In the same way: a script that fails for a reason of its own confirms nothing."""
+    command, variables = setup.command([script.absolute()], script.absolute().parent)
     with suppress(subprocess.TimeoutExpired):
         done = subprocess.run(
-            [setup.python(), script.absolute()], env=setup.variables(), stdin=subprocess.DEVNULL,
+            command, env=variables, stdin=subprocess.DEVNULL,
             capture_output=True, text=True, errors="replace", timeout=setup.options.timeout,
         )  # fmt: skip
         if fault.kind == "wrong":

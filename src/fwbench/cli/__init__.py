@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from . import asv, cache, check, compare, listing, run
+from . import asv, cache, check, compare, listing, run, suite
 
 app = typer.Typer(
     add_completion=False,
@@ -21,6 +21,8 @@ app.command("run")(run.run)
 app.command("compare")(compare.compare)
 app.command("check")(check.check)
 app.command("bisect")(compare.bisect)
+app.command("suite")(suite.suite)
+app.command("report")(suite.report)
 app.command("list")(listing.list_everything)
 app.command("doctor")(check.doctor)
 app.add_typer(cache.app, name="cache")

@@ -32,17 +32,17 @@ def compare(
 
 @with_case_options(budget=180)
 def bisect(
-    good: Annotated[str, typer.Argument(metavar="GOOD", help="Such as mxnet==1.6.0.")],
-    bad: Annotated[str, typer.Argument(metavar="BAD", help="Another version of that package.")],
+    good: Annotated[str, typer.Argument(metavar="GOOD", help="Such as mxnet==1.6.0 or NAME@REF.")],
+    bad: Annotated[str, typer.Argument(metavar="BAD", help="Another version or commit of it.")],
     threshold: Threshold = "2%",
     every_release: Annotated[
-        bool, typer.Option("--all", help="Measure every release between.")
+        bool, typer.Option("--all", help="Measure every one between.")
     ] = False,
     *,
     outcome: Outcome,
     **options: Any,
 ) -> None:
-    """Find the release in which a model got slower or wrong."""
+    """Find the release or commit in which a model got slower or wrong."""
     import fwbench
 
     outcome.show(

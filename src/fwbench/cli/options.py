@@ -31,7 +31,7 @@ _FLAGS: dict[str, tuple[str, Any, str, str]] = {
     "json": ("--json", str, "FILE", "Write the results here too; - is stdout."),
 }
 _TRAIN = Annotated[bool, typer.Option("--train", help="Time forward, backward and update.")]
-_VERBOSE = Annotated[bool, typer.Option("--verbose", "-v", help="Show what the framework prints.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show what the framework prints.")]
 
 
 def flag(name: str, metavar: str, text: str) -> Any:
@@ -39,8 +39,8 @@ def flag(name: str, metavar: str, text: str) -> Any:
 
 
 _TARGET = (
-    "A build: '.' (default), an interpreter, a virtual environment, a wheel or requirements, "
-    "then any ,NAME=VALUE overrides. Repeatable."
+    "A build: '.' (default), an interpreter, a virtual environment, a wheel, requirements or "
+    "NAME[@REF] from fwbench.toml, then any ,NAME=VALUE overrides. Repeatable."
 )
 Targets = Annotated[list[str] | None, flag("--target", "TARGET", _TARGET)]
 
@@ -67,7 +67,7 @@ def with_case_options(budget: int, default_model: str = "resnet50") -> Callable[
             _keyword(key, Annotated[kind | None, flag(name, metavar, text.format(**defaults))])
             for key, (name, kind, metavar, text) in _FLAGS.items()
         ]
-        switches = [_keyword("train", _TRAIN, False), _keyword("verbose", _VERBOSE, False)]
+        switches = [_keyword("train", _TRAIN, False), _keyword("verbose", Verbose, False)]
         signature = inspect.Signature([*own, *shared, *switches])
         vars(with_flags).update(__signature__=signature)
         with_flags.__annotations__ = {p.name: p.annotation for p in signature.parameters.values()}

@@ -37,14 +37,18 @@ class Outcome:
 
     def _print(self, findings: "Findings") -> None:
         from ..report.comparisons import print_bisection, print_comparisons
+        from ..report.suites import print_suite
         from ..report.terminal import print_results
         from ..report.text import console_for
         from ..results.comparison import Bisection, Comparison
+        from ..results.entry import SuiteRun
         from ..results.result import Result
         from ..results.store import to_json
 
         console = console_for(sys.stderr if self._json_to_stdout else sys.stdout)
-        if isinstance(findings, Bisection):
+        if isinstance(findings, SuiteRun):
+            print_suite(console, findings)
+        elif isinstance(findings, Bisection):
             print_bisection(console, findings)
         elif comparisons := [each for each in findings if isinstance(each, Comparison)]:
             print_comparisons(console, comparisons)

@@ -1,14 +1,15 @@
 """`fwbench run`."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from .options import Targets, with_case_options
+from .options import Targets, flag, with_case_options
 from .outcome import Outcome
 
 
 @with_case_options(budget=10)
 def run(
     target: Targets = None,
+    trace: Annotated[str | None, flag("--trace", "FILE", "Write a timeline for Perfetto.")] = None,
     *,
     outcome: Outcome,
     **options: Any,
@@ -16,4 +17,4 @@ def run(
     """Time models on one or more builds, and check their outputs."""
     import fwbench
 
-    outcome.show(lambda: fwbench.run(target=target or ".", **options))
+    outcome.show(lambda: fwbench.run(target=target or ".", trace=trace, **options))

@@ -1,7 +1,7 @@
 """How a framework runs a model: the half that lives in the host."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,21 @@ class Recipe:
     requirements: tuple[str, ...] = ("numpy",)
     overrides: tuple[str, ...] = ()
     """Installed in place of what any package asks for, unless the user names the same package."""
+
+
+@dataclass(frozen=True)
+class SourceRecipe:
+    """How to build the framework, for `recipe = "NAME"` in fwbench.toml."""
+
+    name: str
+    script: str
+    """For bash, as a target's own `build` is."""
+    flags: Mapping[str, str] = field(default_factory=dict)
+    requirements: Sequence[str] = ()
+    """What the build needs to run, unless the target names the same package."""
+    build_requirements: Sequence[str] = ()
+    toolchains: Mapping[str, str] = field(default_factory=dict)
+    """Images to build in, by a short name."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +76,8 @@ class Backend:
     """The same for a `fwbench.worker.Trainer`, if it can train."""
     native_kinds: Sequence[str] = ()
     """The kinds of `Native` model that it loads."""
+    needs_onnx: bool = False
+    """The host writes each graph as ONNX too, and its runner finds that in `graph.onnx_file`."""
     runner_needs: Sequence[str] = ()
     """Other packages to copy with it."""
     hardware: Sequence[str] = ("cpu",)
@@ -75,6 +92,7 @@ class Backend:
     """What to do when `modules` are missing."""
     variable_prefixes: Sequence[str] = ()
     """Environment variables that start with one of these are recorded with each result."""
+    source_recipes: Sequence[SourceRecipe] = ()
 
     def recipe(self, requirements: Sequence[Requirement]) -> Recipe:
         """How to make an environment around these. A wheel appears as `name==version`."""

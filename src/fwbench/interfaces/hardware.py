@@ -46,6 +46,10 @@ class Hardware(ABC):
         """Environment variables for the worker; `None` unsets one."""
         return {}
 
+    def container_options(self, engine: str) -> Sequence[str]:
+        """What `podman run` or `docker run` needs to pass the devices in."""
+        return ()
+
     def monitor(self, pids: Sequence[int], device: Mapping[str, Any]) -> Monitor:
         """Start watching, before the framework is imported.
 

@@ -51,6 +51,7 @@ def _take(plan: Plan, observer: Observer) -> tuple[Trial, Steady | None]:
         trial.begin(workload)
         steady = measure_steady(session, observer.progress)
         trial.finish()
+        trial.record(steady.latency.median)
         session.close()
     return trial, steady
 

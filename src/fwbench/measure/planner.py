@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..config import Table
 from ..errors import UsageError, unknown
 from ..interfaces.backend import Backend
 from ..interfaces.case import Case
@@ -13,7 +14,8 @@ from ..interfaces.setting import Setting
 from ..observer import Observer
 from ..registry import Registry
 from ..targets.interpreter import Interpreters
-from ..targets.target import Target, parse_target
+from ..targets.named import NamedTargets
+from ..targets.target import Target
 from ..worker import Graph, Unsupported
 from .inbox import WorkerFailure
 from .options import OPTION_NAMES, Options
@@ -30,11 +32,18 @@ class _OperatorSweep(Model):
 
 
 class Planner:
-    def __init__(self, observer: Observer, plugins: Iterable[object] = ()) -> None:
-        self._registry = registry = Registry(plugins)
+    def __init__(
+        self,
+        observer: Observer,
+        plugins: Iterable[object] = (),
+        files: Sequence[Table] | None = None,
+    ) -> None:
+        """`files` define named targets, in place of the nearest fwbench.toml."""
+        self.registry = registry = Registry(plugins)
         for problem in registry.problems:
             observer.problem(problem)
         self._observer = observer
+        self.targets = NamedTargets(registry.backends, files)
         self._interpreters = Interpreters(registry.backends.values(), observer.progress)
         self._setups: dict[tuple[str, str, str | None], Setup] = {}
 
@@ -42,8 +51,13 @@ class Planner:
         """By model, then by `sweep`, then by target, so that rows to compare are neighbours."""
         if not targets or not models:
             raise UsageError("there is nothing to measure: name a target and a model.")
-        chosen = [model for name in models for model in self._registry.models_named(name)]
+        chosen = [model for name in models for model in self.registry.models_named(name)]
         return self._plans(targets, chosen, sweep)
+
+    def plan(self, target: str, model: str, options: Options) -> Plan:
+        """One of the cases that `plans` has checked. Settings for the others are passed over."""
+        (chosen,) = self.registry.models_named(model)
+        return plan_for(self._setup(target, options, chosen.backend), chosen)
 
     def plans_without_model(self, targets: Sequence[str], *sweep: Options) -> list[Plan]:
         if any(each.batch or each.inputs for each in sweep):
@@ -52,10 +66,10 @@ class Planner:
 
     def places(self, text: str) -> list[tuple[str, str]]:
         """Each backend with each kind of device. Packages are asked only for what they imply."""
-        target, backends = parse_target(text), [*self._registry.backends.values()]
+        target, backends = self.targets.parse(text), [*self.registry.backends.values()]
         if not target.python:
             backends = [self._interpreters.implied_backend(target)]
-        kinds = self._registry.hardware
+        kinds = self.registry.hardware
         return [(b.name, kind) for b in backends for kind in b.hardware[::-1] if kind in kinds]
 
     def _plans(
@@ -72,12 +86,12 @@ class Planner:
 
     def names_in(self, models: Sequence[str]) -> list[str]:
         """With each group replaced by its models. Other names need not be known."""
-        groups = {name: [m.name for m in each] for name, each in self._registry.groups.items()}
+        groups = {name: [m.name for m in each] for name, each in self.registry.groups.items()}
         return [each for name in models for each in groups.get(name, [name])]
 
     def settings_of(self, case: Case) -> list[Setting[Any]]:
         """Of a saved case, as far as its plugins are installed."""
-        registry = self._registry
+        registry = self.registry
         owners: tuple[Model | Backend | Hardware | None, ...] = (
             registry.models.get(case.model),
             registry.backends.get(case.backend),
@@ -86,14 +100,14 @@ class Planner:
         return settings_of(*filter(None, owners))
 
     def build_noise(self, case: Case) -> float:
-        backend = self._registry.backends.get(case.backend)
+        backend = self.registry.backends.get(case.backend)
         return backend.build_noise(case) if backend else 0.0
 
     def _setup(self, text: str, options: Options, favoured: str | None) -> Setup:
         """Remembered, since finding the default device may start a worker."""
         key = (text, repr(options), favoured)
         if key not in self._setups:
-            self._setups[key] = self._new_setup(parse_target(text), options, favoured)
+            self._setups[key] = self._new_setup(self.targets.parse(text), options, favoured)
         return self._setups[key]
 
     def _new_setup(self, target: Target, options: Options, favoured: str | None) -> Setup:
@@ -102,10 +116,10 @@ class Planner:
         if options.backend is None:
             backend = self._interpreters.implied_backend(target, favoured)
         else:
-            backend = self._registry.backends[options.backend]
+            backend = self.registry.backends[options.backend]
         if options.device is not None:
             return self._on(options.device, target, backend, options)
-        kinds = [kind for kind in backend.hardware if kind in self._registry.hardware]
+        kinds = [kind for kind in backend.hardware if kind in self.registry.hardware]
         *preferred, last = (
             self._on(kind, target, backend, options) for kind in kinds or backend.hardware
         )
@@ -113,9 +127,9 @@ class Planner:
 
     def _on(self, device: str, target: Target, backend: Backend, options: Options) -> Setup:
         kind, _, index = device.lower().partition(":")
-        if kind == "gpu" and "cuda" in self._registry.hardware:
+        if kind == "gpu" and "cuda" in self.registry.hardware:
             raise UsageError(f"unknown device '{device}'. Did you mean 'cuda:{index or 0}'?")
-        hardware = self._registry.hardware[kind]
+        hardware = self.registry.hardware[kind]
         if not re.fullmatch("[0-9]*" if hardware.accelerator else "0?", index):
             form = f"{kind}:0" if hardware.accelerator else kind
             raise UsageError(f"device '{device}' is not valid. Write it as {form}.")
@@ -124,7 +138,7 @@ class Planner:
             "", backend.name, device, options.precision, options.batch, options.inputs,
             options.threads, options.seed, train=options.train, data=options.data,
         )  # fmt: skip
-        advisories = tuple(self._registry.advisories.values())
+        advisories = tuple(self.registry.advisories.values())
         return Setup(
             case, target, backend, hardware, options, self._interpreters, advisories=advisories
         )

@@ -30,7 +30,7 @@ def signal_groups(groups: Iterable[int], number: int) -> None:
 class WorkerProcess:
     def __init__(
         self,
-        command: Sequence[str | os.PathLike[str]],
+        command: Sequence[str],
         variables: Mapping[str, str],
         on_event: Callable[[str, str], None],
         memory: MemoryWatch,
@@ -133,8 +133,11 @@ class WorkerProcess:
             else:
                 self._selector.unregister(key.fileobj)
 
+    def _exit_status(self) -> int:
+        return self._process.returncode
+
     def _cause_of_death(self) -> str:
-        code = self._process.returncode
+        code = self._exit_status()
         if code == -signal.SIGKILL and self._memory.kernel_has_killed():
             return "out of memory: the kernel killed the worker (SIGKILL). Try a smaller --batch."
         if code == -signal.SIGKILL:

@@ -32,14 +32,15 @@ class Ranks(WorkerProcess):
 
     def __init__(
         self,
-        command: Sequence[Path],
+        command: Sequence[str],
         variables: Mapping[str, str],
         on_event: Callable[[str, str], None],
         memory: MemoryWatch,
         launcher: Launcher,
+        bundle: Path,
     ) -> None:
         super().__init__(command, variables, on_event, memory)
-        _, bundle, scratch, *_ = command
+        scratch = bundle.parent
         self._workers = [Inbox(on_event) for _ in range(launcher.processes)]
         self._pipes: list[list[int]] = []
         for rank, inbox in enumerate(self._workers):

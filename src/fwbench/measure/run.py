@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..errors import UsageError
 from ..observer import Observer
 from ..results.result import Result
-from ..results.store import ResultFile
+from ..results.store import ResultFile, writable
+from ..worker import write_atomically
 from .largest import measure_largest
 from .measurement import measure
 from .options import CaseOptions, Options
 from .plan import Plan
 from .planner import Planner
+from .timeline import Span, to_trace
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -25,6 +28,7 @@ def run(
     *,
     target: PathText | Sequence[PathText] = ".",
     json: PathText | None = None,
+    trace: PathText | None = None,
     observer: Observer | None = None,
     plugins: Iterable[object] = (),
     **options: "Unpack[CaseOptions]",
@@ -36,19 +40,26 @@ def run(
     """
     observer = observer or Observer()
     sweep, file = Options().sweep(options), ResultFile(json)
+    trace_file = writable(trace, listed(json or ())) if trace else None
     plans = Planner(observer, plugins).plans(listed(target), listed(model), *sweep)
     if any(each.setup.options.largest_batch and each.setup.processes > 1 for each in plans):
         raise UsageError("--batch max takes one process. Find the batch first, then add more.")
     results: list[Result] = []
+    timelines: list[tuple[str, list[Span]]] = []
     for number, plan in enumerate(plans, 1):
         observer.started(plan.setup.case, plan.setup.target.text, number, len(plans))
-        results.append(_measure(plan, observer))
+        spans: list[Span] = []
+        setup = replace(plan.setup, timeline=spans if trace_file else None)
+        results.append(measure_plan(replace(plan, setup=setup), observer))
+        if trace_file:
+            timelines.append((f"{setup.case.model} on {setup.target.text}", spans))
+            write_atomically(trace_file, to_trace(timelines).encode())
         observer.finished(results[-1])
         file.write(results)
     return results
 
 
-def _measure(plan: Plan, observer: Observer) -> Result:
+def measure_plan(plan: Plan, observer: Observer) -> Result:
     if plan.setup.options.largest_batch:
         return measure_largest(plan, observer)
     if plan.setup.processes == 1:

@@ -15,18 +15,22 @@ from typing import Any
 from .. import cache
 from ..cpu.facts import processor_facts
 from ..errors import UsageError
+from ..graph.onnx_out import to_onnx
 from ..interfaces.hardware import Monitor, Reading
 from ..observer import Observer
 from ..results.result import Timing
 from ..verify.training import Step
-from ..worker import Array, BadInput, OperatorTime, Script
-from ..worker.files import load_arrays
+from ..worker import Activity, Array, BadInput, Graph, Native, OperatorTime, Script
+from ..worker.files import load_arrays, save_arrays
+from ..worker.graph import ONNX_FILE
 from .bundle import write_bundle
+from .contained import ContainedWorker
 from .inbox import WorkerFailure
 from .memory import MemoryWatch, require_within
 from .process import WorkerProcess
 from .ranks import Ranks
 from .setup import Setup
+from .timeline import RecordedStep, Span, spans_of
 
 _EXIT_SECONDS = 20.0
 _LONGEST_MESSAGE = 600
@@ -51,7 +55,7 @@ class Session:
         self.phases: dict[str, float] = {}
         self.warnings = setup.conflicts()
         self.notes: list[str] = []
-        self.imported = False
+        self.imported = self.missed_stream = False
         self.precision: str | None = None
         self.artifact: str | None = None
         self.parameters: int | None = None
@@ -94,13 +98,7 @@ class Session:
         """`start`, yielding whenever the worker is busy, so that several can start at once."""
         setup = self.setup
         hardware, case = setup.hardware, setup.case
-        python, bundle = setup.python(), self.scratch / "worker.zip"
-        write_bundle(bundle, setup.packages)
-        self._observer.progress("importing the framework")
-        command = [python, bundle, self.scratch, *self._shared]
-        arguments = (command, setup.variables(), self._event, self._memory)
-        process = Ranks(*arguments, setup.launcher) if setup.launcher else WorkerProcess(*arguments)
-        self._process = process
+        self._process = process = self._launch()
         process.send(
             "open_device",
             meter=hardware.meter,
@@ -125,10 +123,23 @@ class Session:
         if setup.cores:
             process.pin(setup.cores)
 
+    def _launch(self) -> WorkerProcess:
+        setup, bundle = self.setup, self.scratch / "worker.zip"
+        folders = (self.scratch, *self._shared)
+        command = setup.command([bundle, *folders], *folders, cache.section("engines"))
+        write_bundle(bundle, setup.packages)
+        self._observer.progress("importing the framework")
+        if setup.launcher:
+            return Ranks(*command, self._event, self._memory, setup.launcher, bundle)
+        if setup.target.container:
+            return ContainedWorker(*command, self._event, self._memory, self.scratch)
+        return WorkerProcess(*command, self._event, self._memory)
+
     def pause(self) -> None:
         """Until the next request, the worker gets no processor time at all."""
-        self._worker.pause()
-        self._paused = True
+        if not self._stopped:
+            self._worker.pause()
+            self._paused = True
 
     def observe(self) -> None:
         """Look at the device. Only between rounds, so that looking cannot disturb a sample."""
@@ -138,6 +149,7 @@ class Session:
 
     def load(self, folder: Path) -> None:
         self._observer.progress("building")
+        self._add_onnx(folder)
         self._ask("build", "load", folder=str(folder))
 
     def first_step(self) -> None:
@@ -153,8 +165,13 @@ class Session:
         self._ask("check", "outputs", folder=str(folder))
         return dict(load_arrays(folder))
 
+    def feed(self, inputs: Mapping[str, Array]) -> None:
+        save_arrays(inputs, self.scratch / "fed")
+        self._ask("check", "feed", folder=str(self.scratch / "fed"))
+
     def evaluate(self, folder: Path) -> Mapping[str, Array]:
         """Load, and take one step."""
+        self._add_onnx(folder)
         self._ask("check", "evaluate", folder=str(folder), answers=str(folder / "answers"))
         return dict(load_arrays(folder / "answers"))
 
@@ -191,7 +208,18 @@ class Session:
             "device_time", "device_time", count * latency, count=count, latency=latency,
             enqueue=enqueue,
         )  # fmt: skip
+        self.missed_stream = bool(reply and reply["missed_stream"])
         return Timing(tuple(reply["samples"]), reply["method"]) if reply else None
+
+    def record(self, count: int) -> list[RecordedStep]:
+        """It may slow the worker for good, so nothing is timed after it."""
+        self._observer.progress("recording steps")
+        steps = [
+            RecordedStep(**{**e, "work": e["work"] and [Activity(**one) for one in e["work"]]})
+            for e in self._ask("record", "record", count * self._pace, count=count)
+        ]
+        self._trace(spans_of(steps))
+        return steps
 
     def start_profile(self) -> None:
         self._ask("profile", "start_profile")
@@ -201,6 +229,8 @@ class Session:
 
     def close(self) -> None:
         """Let the worker exit by itself. All is measured by now, so a failure is only a warning."""
+        if self._stopped:
+            return
         allowed, started = min(self.setup.options.timeout, _EXIT_SECONDS), time.monotonic()
         try:
             self._send("close")
@@ -217,6 +247,7 @@ class Session:
             "fwbench": version("fwbench"),
             "platform": platform.platform(),
             **self._facts,
+            **self.setup.target.facts(),
             "variables": self.setup.recorded_variables(),
             "processor": processor_facts(),
             "pinned_cores": len(self.setup.cores) or None,
@@ -228,9 +259,18 @@ class Session:
         assert self._process is not None
         return self._process
 
+    def _add_onnx(self, folder: Path) -> None:
+        graph = (
+            Graph.load(folder)
+            if self.setup.backend.needs_onnx and not Native.is_in(folder)
+            else None
+        )
+        if graph and not graph.onnx_file:
+            (folder / ONNX_FILE).write_bytes(to_onnx(graph, graph.checked).SerializeToString())
+
     def _ask(self, phase: str, command: str, planned: float = 0.0, /, **arguments: Any) -> Any:
         """The first rank's reply."""
-        self._send(command, **arguments)
+        self._send(command, phase=phase, **arguments)
         return self._receive(phase, planned)[0]
 
     def _send(self, command: str, /, **arguments: Any) -> None:
@@ -256,7 +296,13 @@ class Session:
         except BadInput as error:
             raise UsageError(f"{self.setup.case.model}: {_one_line(str(error))}") from None
         finally:
-            self.phases[phase] = self.phases.get(phase, 0.0) + time.monotonic() - started
+            ended = time.monotonic()
+            self.phases[phase] = self.phases.get(phase, 0.0) + ended - started
+            self._trace([Span("phases", named, int(started * 1e9), int(ended * 1e9))])
+
+    def _trace(self, spans: list[Span]) -> None:
+        if self.setup.timeline is not None:
+            self.setup.timeline.extend(spans)
 
     def _event(self, kind: str, text: str) -> None:
         if kind in ("progress", "log", "output"):

@@ -1,5 +1,6 @@
 """All that is needed to start a worker for one case on one target."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +10,11 @@ from ..interfaces.case import Case
 from ..interfaces.hardware import Hardware
 from ..interfaces.setting import Value
 from ..targets.interpreter import Interpreters, inherited_variables
+from ..targets.launch import Interpreter
 from ..targets.target import Target
 from ..worker import Native, Unsupported
 from .options import Options
+from .timeline import Span
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _RECORDED_PREFIXES = ("OMP_", "GOMP_", "KMP_", "MKL", "DNNL_", "ONEDNN_", "OPENBLAS_", "MALLOC_")
@@ -36,6 +39,8 @@ class Setup:
     witness: Witness | None = None
     """This worker gives the reference of a native model."""
     advisories: tuple[Advisory, ...] = ()
+    timeline: list[Span] | None = None
+    """For `--trace`: its workers add to it."""
 
     @property
     def runner(self) -> str:
@@ -72,8 +77,10 @@ class Setup:
             raise Unsupported(f"{case.model} is a {self.native.kind}; {backend.name} loads none.")
         if self.native and case.precision == "int8":
             raise Unsupported("int8 needs a built-in model or an ONNX file.")
+        if self.target.container and self.launcher:
+            raise Unsupported("several processes cannot train in a run_image.")
         missing = []
-        for needed in (self.hardware.devices, *([self.python] if self.target.python else [])):
+        for needed in (self.hardware.devices, *([self.interpreter] if self.target.python else [])):
             try:
                 needed()
             except Unsupported as refusal:
@@ -81,8 +88,22 @@ class Setup:
         if missing:
             raise Unsupported(" Also, ".join(missing))
 
-    def python(self) -> Path:
-        return self.interpreters.python(self.target, self.backend)
+    def interpreter(self) -> Interpreter:
+        """It is made on first use, which may take a whole build."""
+        return self.interpreters.ready(self.target, self.backend)
+
+    def command(
+        self, arguments: Sequence[str | Path], *folders: Path
+    ) -> tuple[list[str], Mapping[str, str]]:
+        """What starts the target's Python, and its variables. It must see the `folders`."""
+        interpreter, options = self.interpreter(), []
+        if container := interpreter.container:
+            here = Path.cwd()
+            options = [f"--workdir={here}", *self.hardware.container_options(container.engine)]
+            model = [Path(self.native.source).absolute().parent] if self.native else []
+            # Over the image's own root, nothing of the image would be left.
+            folders = (*folders, *(each for each in (here, *model) if each != each.parent))
+        return interpreter.command(arguments, self.variables(), folders, options)
 
     def settings(self) -> dict[str, Value]:
         """The backend's and the hardware's, with defaults filled in."""

@@ -12,9 +12,11 @@ from ..errors import UsageError
 from ..interfaces.file_model import FileModel
 from ..interfaces.hardware import Reading
 from ..observer import Observer
-from ..results.result import Accuracy, Result, Status, Training
+from ..results.result import Accuracy, KernelTime, Result, Status, Training
+from ..targets.builds import BuildFailed
 from ..verify.accuracy import check, describe_failure
 from ..verify.advisories import warnings_for
+from ..verify.reference import REFERENCE_MODULE
 from ..verify.training import not_finite, not_training, unreached
 from ..worker import Array, Graph, Unsupported
 from .inbox import WorkerFailure
@@ -22,9 +24,11 @@ from .memory import says_out_of_memory
 from .plan import Plan
 from .session import Session
 from .steady import Steady
+from .timeline import kernel_time
 from .workload import Workload, task_of
 
 _FIRST_TRAINING_STEPS = 3
+_MOST_RECORDED_STEPS, _RECORDED_SECONDS = 30, 0.5
 
 
 class Trial:
@@ -35,6 +39,7 @@ class Trial:
         self.message = self._log = ""
         self._accuracy: Accuracy | None = None
         self._training: Training | None = None
+        self._kernel_time: KernelTime | None = None
 
     @contextmanager
     def catching(self) -> Iterator[None]:
@@ -43,6 +48,7 @@ class Trial:
             yield
         except Unsupported as refusal:
             self.status, self.message = "unsupported", str(refusal)
+            self._log = refusal.log if isinstance(refusal, BuildFailed) else ""
         except WorkerFailure as failure:
             self.status, self.message, self._log = failure.status, str(failure), self.session.log
         except UsageError:
@@ -77,12 +83,27 @@ class Trial:
         else:
             self._check("after the last step")
         weakness = self._reference.weakness
-        tensors = self._accuracy.tensors if self._accuracy and self.plan.setup.native else ()
+        setup = self.plan.setup
+        same_framework = setup.native or REFERENCE_MODULE in setup.backend.modules
+        tensors = self._accuracy.tensors if self._accuracy and same_framework else ()
         if tensors and not any(each.rel_l2 for each in tensors):
             weakness = f"{self._reference.name} gives the very same bits, and may share kernels."
         if weakness is not None:
             self._accuracy = None
             self.session.warnings += [f"unchecked: {weakness}"] if weakness else []
+
+    def record(self, latency: float) -> None:
+        """Last of all, so that a recorder that fails or crashes costs only its own figure."""
+        setup = self.plan.setup
+        if setup.processes > 1 or not (setup.hardware.accelerator or setup.timeline is not None):
+            return
+        count = min(_MOST_RECORDED_STEPS, max(3, int(_RECORDED_SECONDS / latency)))
+        try:
+            self._kernel_time = kernel_time(self.session.record(count))
+        except WorkerFailure as failure:
+            self.session.warnings.append(f"there is no kernel time: {failure}")
+            if failure.fatal:
+                self.session.stop()
 
     def result(self, steady: Steady | None) -> Result:
         plan, session = self.plan, self.session
@@ -112,9 +133,11 @@ class Trial:
             log=self._log,
             environment=environment,
             units_per_step=plan.units_per_step,
-            out_of_memory=self.status == "crashed" and says_out_of_memory(self._last_words()),
             training=self._training,
         )
+        if self.status == "crashed":
+            said = self.message + "\n".join(result.last_words)
+            return replace(result, out_of_memory=says_out_of_memory(said))
         if steady is None or self.status != "ok":
             return result
         return replace(
@@ -122,17 +145,13 @@ class Trial:
             latency=steady.latency,
             enqueue=steady.enqueue,
             device_time=steady.device_time,
+            kernel_time=self._kernel_time,
             sampling=steady.sampling,
             host_memory=session.host_memory,
             device_memory=reading.peak_memory,
             warnings=(*warnings, *steady.warnings),
             environment={**result.environment, "cores_busy": round(steady.cores_busy, 2)},
         )
-
-    def _last_words(self) -> str:
-        """A worker that died raised nothing, so its log has the cause."""
-        silent = "the worker " in self.message
-        return self.message + (self._log.split("Fatal Python error")[0][-500:] if silent else "")
 
     def _begin_training(self, before: Mapping[str, int]) -> None:
         session, steps = self.session, []

@@ -6,13 +6,15 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from ..results.comparison import Bisection, Comparison, Explanation
+from ..results.comparison import Bisection, Comparison, Explanation, KernelChange, Suspect
 from ..results.result import Result
 from .text import plain, print_indented, print_table
 from .units import duration, size
 
 _COLOURS = {"same": "green", "faster": "green", "inconclusive": "yellow"}
 _MOST_SUSPECTS = 5
+_MOST_RELEASES = 20
+_MOST_KERNELS, _LONGEST_KERNEL = 10, 100
 _LEAST_SHARE = 0.02
 
 
@@ -24,8 +26,10 @@ def print_comparisons(console: Console, comparisons: Sequence[Comparison]) -> No
 
 def print_bisection(console: Console, bisection: Bisection) -> None:
     console.print(plain(bisection.message, "bold"), end="\n\n")
-    rows = ([plain(version), plain(state)] for version, state in bisection.releases.items())
-    print_table(console, ("release", "state"), rows, 2)
+    states = bisection.releases
+    tried = {version: state for version, state in states.items() if state != "not tried"}
+    shown = states if len(states) <= _MOST_RELEASES else tried
+    print_table(console, ("version", "state"), ([*map(plain, row)] for row in shown.items()), 2)
     console.print()
     _print_verdicts(console, bisection.comparisons)
     _print_details(console, bisection.comparisons[-1])
@@ -54,7 +58,15 @@ def _print_details(console: Console, comparison: Comparison) -> None:
         print_indented(console, plain(line, "yellow" if line.startswith("warning") else "dim"))
     if comparison.ratio is not None:
         figures = zip(*map(_figures, (base, head)), strict=True)
-        names = ("latency", "device time", "host memory", "device memory", "start-up", "error")
+        names = (
+            "latency",
+            "device time",
+            "kernel time",
+            "host memory",
+            "device memory",
+            "start-up",
+            "error",
+        )
         rows = [
             (name, a or "-", b or "-")
             for name, (a, b) in zip(names, figures, strict=True)
@@ -62,7 +74,10 @@ def _print_details(console: Console, comparison: Comparison) -> None:
         ]
         _section(console, ("", "base", "head"), rows, 1)
     if comparison.differences:
-        rows = [(name, _shown(a), _shown(b)) for name, (a, b) in comparison.differences.items()]
+        rows = [
+            (name, shown_value(a), shown_value(b))
+            for name, (a, b) in comparison.differences.items()
+        ]
         _section(console, ("differs", "base", "head"), rows, 3)
     if comparison.explanation:
         _print_explanation(console, comparison.explanation)
@@ -79,12 +94,14 @@ def _print_explanation(console: Console, explanation: Explanation) -> None:
             duration(s.head_seconds),
             f"{s.share:.0%}",
         )
-        for s in explanation.suspects
-        if abs(s.share) >= _LEAST_SHARE
-    ][:_MOST_SUSPECTS]
-    if explanation.host_share is not None:
+        for s in weighty(explanation.suspects)
+    ]
+    if explanation.host_share is not None and not explanation.cause:
         rows.append(("(outside operators)", "", "", "", f"{explanation.host_share:.0%}"))
+    if rows:
         _section(console, ("operator", "in head", "base", "head", "share"), rows, 2)
+    if explanation.kernels:
+        _print_kernels(console, explanation.kernels)
     for switch in explanation.switches:
         variables = " ".join(f"{name}={value}" for name, value in switch.variables.items())
         if switch.ratio is None:
@@ -94,6 +111,27 @@ def _print_explanation(console: Console, explanation: Explanation) -> None:
             outcome = f"{effect} the difference: head/base is then {switch.ratio:.3f}"
         console.print()
         print_indented(console, plain(f"{switch.name} ({variables}) on both sides {outcome}."))
+
+
+def weighty(suspects: Sequence[Suspect]) -> list[Suspect]:
+    return [each for each in suspects if abs(each.share) >= _LEAST_SHARE][:_MOST_SUSPECTS]
+
+
+def _print_kernels(console: Console, kernels: Sequence[KernelChange]) -> None:
+    def figure(calls: float, seconds: float) -> str:
+        return f"{duration(seconds)} in {calls:g}" if calls else "-"
+
+    rows = [
+        (
+            each.name.removeprefix("void ")[:_LONGEST_KERNEL],
+            figure(each.base_calls, each.base_seconds),
+            figure(each.head_calls, each.head_seconds),
+        )
+        for each in kernels[:_MOST_KERNELS]
+    ]
+    if len(kernels) > _MOST_KERNELS:
+        rows.append((f"({len(kernels) - _MOST_KERNELS} more in the JSON)", "", ""))
+    _section(console, ("kernel", "base", "head"), rows, 1)
 
 
 def _section(
@@ -113,6 +151,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     if comparison.outputs_moved:
         yield f"both pass, but the outputs moved by {comparison.outputs_moved:.1e} (relative L2)"
     for name, side in (("base", comparison.base), ("head", comparison.head)):
+        yield from (f"{name} | {line[:200]}" for line in side.last_words)
         yield from (f"{name}: {note}" for note in side.notes)
         yield from (f"warning: {name}: {warning}" for warning in side.warnings)
     yield from (f"warning: {warning}" for warning in comparison.warnings)
@@ -122,6 +161,7 @@ def _figures(result: Result) -> tuple[str, ...]:
     return (
         duration(result.latency.median) if result.latency else "",
         duration(result.device_time.median) if result.device_time else "",
+        duration(result.kernel_time.busy.median) if result.kernel_time else "",
         size(result.host_memory) if result.host_memory else "",
         size(result.device_memory) if result.device_memory else "",
         duration(result.start_up) if result.start_up else "",
@@ -129,7 +169,7 @@ def _figures(result: Result) -> tuple[str, ...]:
     )
 
 
-def _shown(value: Any) -> str:
+def shown_value(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{each} {name}" for name, each in value.items())
     if isinstance(value, list):

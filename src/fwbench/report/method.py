@@ -20,6 +20,8 @@ def method_lines(result: Result) -> Iterator[str]:
         where = device.get("model", result.case.device)
         given = f", input {shapes}" if shapes else ""
         yield f"{build['framework']} {build.get('version', '')} on {where}{given}"
+    if source := result.environment.get("source"):
+        yield f"built from {source['commit'][:12]}: {source['subject']}"
     if result.latency and result.sampling:
         yield ", ".join(
             f"{key.replace('_', ' ')} {duration(result.phases[key])}" for key in START_UP_PHASES
@@ -49,6 +51,11 @@ def method_lines(result: Result) -> Iterator[str]:
             yield "checked: the loss is finite, gradients reach every tensor, and the weights move"
     if result.device_time:
         yield f"device time: {result.device_time.method}"
+    if recorded := result.kernel_time:
+        yield (
+            f"kernel time: {recorded.launches:g} launches, with {duration(recorded.idle)} of gaps "
+            "while they were recorded"
+        )
     if result.accuracy and result.accuracy.passed:
         accuracy = result.accuracy
         line = f"error: relative L2 against {accuracy.reference}"

@@ -14,7 +14,6 @@ from .text import plain, print_indented, print_table
 from .units import duration, rate, size
 
 _COLOURS = {"ok": "green", "wrong": "bold red", "unsupported": "yellow"}
-_LOG_LINES = 6
 
 
 def print_results(console: Console, results: Sequence[Result]) -> None:
@@ -121,6 +120,7 @@ def _figures(result: Result) -> dict[str, str]:
         "throughput": rate(throughput, result.unit) if throughput else "",
         "scaling": f"{result.scaling.efficiency:.0%}" if result.scaling else "",
         "device time": duration(result.device_time.median) if result.device_time else "",
+        "kernel time": duration(result.kernel_time.busy.median) if result.kernel_time else "",
         "host memory": size(result.host_memory) if result.host_memory else "",
         "device memory": size(result.device_memory) if result.device_memory else "",
         "error": error,
@@ -134,12 +134,5 @@ def _details(result: Result) -> Iterator[Text]:
         yield plain(line, "dim")
     for warning in result.warnings:
         yield plain(f"warning: {warning}", "yellow")
-    # An exception is already in the message; only a silent death needs the worker's last words.
-    if result.status == "timeout" or "the worker " in result.message:
-        for line in _last_words(result.log):
-            yield plain(f"| {line[:200]}", "dim")
-
-
-def _last_words(log: str) -> list[str]:
-    """Up to the fault handler's dump of Python's stack, which the JSON keeps."""
-    return log.split("Fatal Python error")[0].strip().splitlines()[-_LOG_LINES:]
+    for line in result.last_words:
+        yield plain(f"| {line[:200]}", "dim")

@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 _NEVER_WRAP = 10_000
 
 
@@ -28,8 +28,12 @@ def console_for(stream: TextIO) -> Console:
     return console
 
 
+def printable(text: str) -> str:
+    return _CONTROL.sub("", text)
+
+
 def plain(text: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub("", text), style)
+    return Text(printable(text), style)
 
 
 def print_indented(console: Console, text: Text) -> None:

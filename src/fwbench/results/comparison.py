@@ -7,6 +7,7 @@ from typing import Any, Literal
 from .result import Result
 
 Verdict = Literal["slower", "faster", "same", "inconclusive", "wrong", "failed"]
+Cause = Literal["kernel speed", "kernel choice", "launches", "host"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,17 @@ class Suspect:
     head_seconds: float
     share: float
     """Of the difference in latency while profiling."""
+
+
+@dataclass(frozen=True)
+class KernelChange:
+    """A kernel's launches and seconds in one step. A side that lacks it has zeros."""
+
+    name: str
+    base_calls: float
+    head_calls: float
+    base_seconds: float
+    head_seconds: float
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,9 @@ class Explanation:
     suspects: tuple[Suspect, ...] = ()
     host_share: float | None = None
     switches: tuple[SwitchResult, ...] = ()
+    cause: Cause | None = None
+    """Where both sides have a kernel time."""
+    kernels: tuple[KernelChange, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -69,6 +84,6 @@ class Bisection:
     """The two ends first."""
     first_bad: str | None = None
     last_good: str | None = None
-    """Versions. Given only once the pair is confirmed."""
+    """Versions or commits. Given only once the pair is confirmed."""
     releases: Mapping[str, str] = field(default_factory=dict)
     """Each version from good to bad: `good`, `bad`, `not tried`, or `skipped: ` and why."""

@@ -3,21 +3,29 @@
 from collections.abc import Iterable
 
 from .comparison import Bisection, Comparison
+from .entry import Alarm, SuiteRun
 from .result import Result
 
 NOTHING_FOUND, FINDING, NOT_MEASURED, INCONCLUSIVE = 0, 1, 3, 4
 
 
-def exit_code(outcome: Iterable[Result] | Iterable[Comparison] | Bisection) -> int:
+def exit_code(outcome: Iterable[Result] | Iterable[Comparison] | Bisection | SuiteRun) -> int:
     """1 for a finding, else 3 if anything could not be measured, else 4 if inconclusive, else 0."""
     if isinstance(outcome, Bisection):
         at_the_ends = _code(outcome.comparisons[0])
         return INCONCLUSIVE if at_the_ends == FINDING and not outcome.first_bad else at_the_ends
-    codes = {_code(each) for each in outcome} or {NOT_MEASURED}
+    parts: Iterable[Result | Comparison | Alarm] = (
+        (*outcome.results, *outcome.comparisons, *outcome.alarms)
+        if isinstance(outcome, SuiteRun)
+        else outcome
+    )
+    codes = {_code(each) for each in parts} or {NOT_MEASURED}
     return min(codes - {NOTHING_FOUND}, default=NOTHING_FOUND)
 
 
-def _code(outcome: Result | Comparison) -> int:
+def _code(outcome: Result | Comparison | Alarm) -> int:
+    if isinstance(outcome, Alarm):
+        return FINDING if outcome.confirmed else INCONCLUSIVE
     if isinstance(outcome, Result):
         if outcome.status == "ok" and not (outcome.latency or outcome.was_checked):
             return NOT_MEASURED

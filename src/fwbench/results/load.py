@@ -1,27 +1,74 @@
-"""Results from their JSON."""
+"""Results and comparisons from their JSON."""
 
 import json
 import math
-from dataclasses import MISSING, fields
+from collections.abc import Sequence
+from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from ..errors import UsageError
 from ..interfaces.case import Case
+from .comparison import (
+    Bisection,
+    Comparison,
+    Explanation,
+    KernelChange,
+    Suspect,
+    SwitchResult,
+    Verdict,
+)
+from .entry import Alarm, Entry
 from .fault import Fault, Sweep
-from .result import Accuracy, BatchSearch, Result, Sampling, Scaling, TensorError, Timing, Training
+from .result import (
+    Accuracy,
+    BatchSearch,
+    Kernel,
+    KernelTime,
+    Result,
+    Sampling,
+    Scaling,
+    TensorError,
+    Timing,
+    Training,
+)
 from .store import SCHEMA
 
-_T = TypeVar("_T", BatchSearch, Case, Fault, Sweep, Sampling, Scaling, TensorError, Training)
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+_T = TypeVar("_T", bound="DataclassInstance")
+
+
+@dataclass(frozen=True)
+class Saved:
+    results: list[Result]
+    comparisons: list[Comparison]
+    alarms: list[Alarm]
+    bisection: Bisection | None
 
 
 def load_results(path: str | Path) -> list[Result]:
     """Those of a file that `--json` wrote. Raises `UsageError` if it is not one."""
+    return load_saved(path).results
+
+
+def load_comparisons(path: str | Path) -> list[Comparison]:
+    """As `load_results`."""
+    return load_saved(path).comparisons
+
+
+def load_saved(path: str | Path) -> Saved:
     try:
-        # From bytes, so that a byte-order mark or UTF-16 is understood.
-        document = json.loads(Path(path).expanduser().read_bytes(), parse_float=_number)
+        return parse_saved(Path(path).expanduser().read_bytes(), path)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.") from None
+
+
+def parse_saved(content: bytes, path: str | Path) -> Saved:
+    try:
+        # From bytes, so that a byte-order mark or UTF-16 is understood.
+        document = json.loads(content, parse_float=_number)
     except ValueError as error:
         raise UsageError(f"{path} is not whole JSON: {error}.") from None
     schema = document.get("schema") if isinstance(document, dict) else None
@@ -30,11 +77,45 @@ def load_results(path: str | Path) -> list[Result]:
     if schema != SCHEMA:
         raise UsageError(f"{path} is not a file of fwbench's results: it has no schema {SCHEMA}.")
     try:
-        return [_result(each) for each in document["results"]]
+        results = [_result(each) for each in document["results"]]
+        comparisons = [_comparison(each, results) for each in document.get("comparisons", ())]
+        alarms = [_alarm(each, results) for each in document.get("alarms", ())]
+        search = document.get("bisection")
+        bisection = search and _made(Bisection, {**search, "comparisons": tuple(comparisons)})
     except KeyError as error:
         raise UsageError(f"{path} is damaged: the field {error} is missing.") from None
-    except (TypeError, ValueError, AttributeError) as error:
+    except (TypeError, ValueError, AttributeError, IndexError) as error:
         raise UsageError(f"{path} is damaged: {error}.") from None
+    return Saved(results, comparisons, alarms, bisection)
+
+
+def _alarm(saved: dict[str, Any], results: Sequence[Result]) -> Alarm:
+    ends = {key: Entry(*(saved[key][name] for name in Entry._fields)) for key in ("base", "head")}
+    comparison = saved["comparison"] and _comparison(saved["comparison"], results)
+    return _made(Alarm, {**saved, **ends, "comparison": comparison})
+
+
+def _comparison(saved: dict[str, Any], results: Sequence[Result]) -> Comparison:
+    if saved["verdict"] not in get_args(Verdict):
+        raise ValueError(f"{saved['verdict']!r} is not a verdict")
+    sides = {key: results[saved[f"{key}_result"]] for key in ("base", "head")}
+    if any(side.target != saved[key] for key, side in sides.items()):
+        raise ValueError("a comparison points at the result of another target")
+    if why := saved["explanation"]:
+        parts = {
+            "suspects": tuple(_made(Suspect, each) for each in saved["suspects"]),
+            "switches": tuple(_made(SwitchResult, each) for each in why["switches"]),
+            "kernels": tuple(_made(KernelChange, each) for each in why["kernels"]),
+        }
+        why = _made(Explanation, {**why, **parts})
+    converted = {
+        **{key: tuple(saved[key]) for key in ("set_ratios", "warnings")},
+        "ratio": saved["ratio"] and float(saved["ratio"]),
+        "interval": saved["interval"]
+        and tuple(math.inf if e is None else float(e) for e in saved["interval"]),
+        "differences": {name: (e["base"], e["head"]) for name, e in saved["differences"].items()},
+    }
+    return _made(Comparison, {**saved, **sides, **converted, "explanation": why})
 
 
 def _number(text: str) -> float:
@@ -86,7 +167,15 @@ def _result(saved: dict[str, Any]) -> Result:
             for each in saved.get("faults", ())
         ),
         sweep=saved.get("sweep") and _made(Sweep, saved["sweep"]),
+        kernel_time=_kernel_time(saved.get("kernel_time")),
     )
+
+
+def _kernel_time(saved: dict[str, Any] | None) -> KernelTime | None:
+    busy = _timing(saved)
+    if not (saved and busy):
+        return None
+    return KernelTime(busy, saved["idle"], tuple(_made(Kernel, each) for each in saved["kernels"]))
 
 
 def _training(saved: dict[str, Any] | None) -> Training | None:

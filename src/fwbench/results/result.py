@@ -11,6 +11,7 @@ from .fault import Fault, Sweep
 
 Status = Literal["ok", "wrong", "unsupported", "crashed", "timeout"]
 START_UP_PHASES = ("import", "build", "first_step")
+_WORKER_LINES, _BUILD_LINES = 6, 15
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,28 @@ class Timing:
 
     def percentile(self, rank: float) -> float:
         return float(np.percentile(self.samples, rank))
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """All its launches in one step. Copies and fills of the device's memory count as kernels."""
+
+    name: str
+    calls: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class KernelTime:
+    busy: Timing
+    """In each step, the time in which any kernel ran."""
+    idle: float
+    """The gaps between a step's kernels. Recording slows the host, which widens them."""
+    kernels: tuple[Kernel, ...] = field(repr=False)
+
+    @property
+    def launches(self) -> float:
+        return sum(each.calls for each in self.kernels)
 
 
 @dataclass(frozen=True)
@@ -142,7 +165,7 @@ class Result:
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     log: str = ""
-    """The end of what a failed worker printed."""
+    """The end of what a failed worker or build printed."""
     environment: Mapping[str, Any] = field(default_factory=dict)
     units_per_step: int | None = None
     out_of_memory: bool = False
@@ -152,10 +175,21 @@ class Result:
     batch_search: BatchSearch | None = None
     faults: tuple[Fault, ...] = ()
     sweep: Sweep | None = None
+    kernel_time: KernelTime | None = None
 
     @property
     def was_checked(self) -> bool:
         return bool(self.accuracy or self.training or self.sweep)
+
+    @property
+    def last_words(self) -> list[str]:
+        """The end of the log, where the message cannot hold the cause: no exception was raised."""
+        if self.message.startswith("the build of "):
+            return self.log.strip().splitlines()[-_BUILD_LINES:]
+        if self.status == "timeout" or "the worker " in self.message:
+            # Up to the fault handler's dump of Python's stack.
+            return self.log.split("Fatal Python error")[0].strip().splitlines()[-_WORKER_LINES:]
+        return []
 
     @property
     def start_up(self) -> float | None:

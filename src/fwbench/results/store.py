@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,53 +11,83 @@ from typing import Any
 from ..errors import UsageError
 from ..worker import write_atomically
 from .comparison import Bisection, Comparison
-from .result import Accuracy, Result, Timing
+from .entry import Alarm, SuiteRun
+from .result import Accuracy, KernelTime, Result, Timing
 
 SCHEMA = 1
 
 
-Findings = Sequence[Result] | Sequence[Comparison] | Bisection
+Findings = Sequence[Result] | Sequence[Comparison] | Bisection | SuiteRun
 
 
-def to_json(findings: Findings) -> str:
-    listed = findings.comparisons if isinstance(findings, Bisection) else findings
-    comparisons = [each for each in listed if isinstance(each, Comparison)]
-    results = [each for each in listed if isinstance(each, Result)]
-    # One base serves several heads, and must not count as more processes than it had.
-    results += {id(side): side for each in comparisons for side in (each.base, each.head)}.values()
+def to_json(findings: Findings, indent: int | None = 1) -> str:
     document: dict[str, Any] = {"schema": SCHEMA}
+    alarms: Sequence[Alarm] = ()
+    listed: Sequence[Result | Comparison]
     if isinstance(findings, Bisection):
         names = ("first_bad", "last_good", "message", "releases")
         document["bisection"] = {name: getattr(findings, name) for name in names}
-    document["comparisons"] = [_comparison(each) for each in comparisons]
+        listed = findings.comparisons
+    elif isinstance(findings, SuiteRun):
+        listed, alarms = (*findings.results, *findings.comparisons), findings.alarms
+    else:
+        listed = findings
+    results = [each for each in listed if isinstance(each, Result)]
+    places: dict[int, int] = {}
+
+    def place_of(side: Result) -> int:
+        """One base serves several heads, and must not count as more processes than it had."""
+        if id(side) not in places:
+            places[id(side)] = len(results)
+            results.append(side)
+        return places[id(side)]
+
+    document["comparisons"] = [
+        _comparison(e, place_of) for e in listed if isinstance(e, Comparison)
+    ]
+    if isinstance(findings, SuiteRun):
+        document["alarms"] = [_alarm(each, place_of) for each in alarms]
     document["results"] = [_result(each) for each in results]
-    return json.dumps(_finite(document), indent=1, default=str) + "\n"
+    return json.dumps(_finite(document), indent=indent, default=str) + "\n"
+
+
+def writable(path: str | os.PathLike[str], keep: Iterable[str] = ()) -> Path:
+    """Raises `UsageError` now, and not after the work. `keep` are files not to replace."""
+    resolved = Path(path).expanduser().resolve()
+    folder = resolved.parent
+    if (os.path.exists(path) and not os.path.isfile(path)) or resolved.is_dir():
+        raise UsageError(f"cannot write to {path}: it is not a file. - is stdout.")
+    if not folder.is_dir():
+        raise UsageError(f"cannot write to {path}: there is no folder {folder}.")
+    if not os.access(folder, os.W_OK):
+        raise UsageError(f"cannot write to {path}: {folder} is not writable.")
+    if any(Path(each).expanduser().resolve() == resolved for each in keep):
+        raise UsageError(f"cannot write to {path}: this command needs it for something else.")
+    return resolved
 
 
 class ResultFile:
     """Always holds all that is finished so far, and is untouched until something is."""
 
     def __init__(self, path: str | os.PathLike[str] | None, keep: Iterable[str] = ()) -> None:
-        """With no path it writes nothing. `keep` are files that it must not replace."""
-        self._path = None if path is None else Path(path).expanduser().resolve()
-        if self._path is None:
-            return
-        folder = self._path.parent
-        if (path and os.path.exists(path) and not os.path.isfile(path)) or self._path.is_dir():
-            raise UsageError(f"cannot write results to {path}: it is not a file. - is stdout.")
-        if not folder.is_dir():
-            raise UsageError(f"cannot write results to {path}: there is no folder {folder}.")
-        if not os.access(folder, os.W_OK):
-            raise UsageError(f"cannot write results to {path}: {folder} is not writable.")
-        if any(Path(each).expanduser().resolve() == self._path for each in keep):
-            raise UsageError(f"cannot write results to {path}: it is being compared.")
+        """With no path it writes nothing."""
+        self._path = None if path is None else writable(path, keep)
 
     def write(self, findings: Findings) -> None:
         if self._path is not None:
             write_atomically(self._path, to_json(findings).encode())
 
 
-def _comparison(comparison: Comparison) -> dict[str, Any]:
+def _alarm(alarm: Alarm, place_of: Callable[[Result], int]) -> dict[str, Any]:
+    return {
+        **{name: getattr(alarm, name) for name in ("kind", "confirmed", "message")},
+        "base": alarm.base._asdict(),
+        "head": alarm.head._asdict(),
+        "comparison": alarm.comparison and _comparison(alarm.comparison, place_of),
+    }
+
+
+def _comparison(comparison: Comparison, place_of: Callable[[Result], int]) -> dict[str, Any]:
     base, head = comparison.base, comparison.head
     why = asdict(comparison.explanation) if comparison.explanation else {}
     plain = ("verdict", "message", "ratio", "interval", "threshold", "method", "set_ratios")
@@ -67,6 +97,8 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
         "head_case": asdict(head.case),
         "base": base.target,
         "head": head.target,
+        "base_result": place_of(base),
+        "head_result": place_of(head),
         **{name: getattr(comparison, name) for name in (*plain, "outputs_moved", "warnings")},
         "suspects": why.pop("suspects", []),
         "explanation": why or None,
@@ -108,6 +140,7 @@ def _result(result: Result) -> dict[str, Any]:
         "environment": dict(result.environment),
         "log": result.log,
         "enqueue": latency and {"median": result.enqueue},
+        "kernel_time": result.kernel_time and _kernel_time(result.kernel_time),
         "device_time": result.device_time and _timing(result.device_time),
         "latency": latency and _timing(latency),
     }
@@ -123,6 +156,12 @@ def _timing(timing: Timing) -> dict[str, Any]:
         "process_medians": timing.process_medians,
         "samples": timing.samples,
     }
+
+
+def _kernel_time(recorded: KernelTime) -> dict[str, Any]:
+    kernels = [asdict(each) for each in recorded.kernels]
+    figures = {"idle": recorded.idle, "launches": recorded.launches, "kernels": kernels}
+    return {**_timing(recorded.busy), **figures}
 
 
 def _accuracy(accuracy: Accuracy) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import filelock
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -28,16 +27,20 @@ def environment_for(
     home = cache.section("environments") / _key(packages, recipe)
     if python := _ready_python(home):
         return python
-    lock = cache.lock_for(home)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        progress("waiting for another fwbench to make this environment")
-        lock.acquire()
-    try:
+    with cache.locked(
+        home, lambda: progress("waiting for another fwbench to make this environment")
+    ):
         return _ready_python(home) or _make(home, packages, recipe, progress)
-    finally:
-        lock.release()
+
+
+def make_environment(
+    folder: Path, python: str, requirements: Sequence[str], progress: Callable[[str], None]
+) -> Path:
+    """One that is not shared, so its user may change it. `python` is a version."""
+    folder.mkdir()
+    _create(folder, [python], progress)
+    uv(folder, ["pip", "install", "--python", "bin/python", *requirements], "cannot install tools")
+    return folder / "bin/python"
 
 
 def _key(packages: Sequence[Package], recipe: Recipe) -> str:

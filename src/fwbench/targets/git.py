@@ -63,7 +63,9 @@ class Repository:
         if ref not in self._commits:
             folder = self._folder_with(ref)
             try:
-                found = git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+                found = git(
+                    folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"
+                )
             except GitError as error:
                 raise UsageError(f"{self} has no branch, tag or commit '{ref}': {error}") from None
             date, _, subject = git(folder, "log", "-1", "--format=%cI %s", found).partition(" ")

@@ -9,7 +9,8 @@ from pathlib import Path
 from ..errors import UsageError
 from ..interfaces.backend import Backend
 from ..worker import Unsupported
-from .environments import environment_for
+from .installation import installed
+from .launch import Interpreter
 from .target import Target
 
 # Imports nothing, and runs on Python 2 so that it can be turned down clearly.
@@ -26,7 +27,11 @@ print("\\nfwbench %d %d %s" % (sys.version_info[0], sys.version_info[1], " ".joi
 
 def inherited_variables(target: Target) -> dict[str, str]:
     variables = dict(os.environ)
-    if target.packages:
+    if target.container:  # the host's paths mean nothing there, but its choice of GPU holds
+        return {
+            name: value for name, value in variables.items() if name.endswith("_VISIBLE_DEVICES")
+        }
+    if not target.python:
         # Or a checkout on the shell's path would be measured under the release's name.
         variables.pop("PYTHONPATH", None)
         variables.pop("PYTHONHOME", None)
@@ -40,9 +45,9 @@ class Interpreters:
         self._backends = list(backends)
         self._progress = progress
         self._modules: dict[str, set[str]] = {}
-        self._made: dict[tuple[str, str], Path | Unsupported] = {}
+        self._made: dict[tuple[str, str], Interpreter | Unsupported] = {}
 
-    def python(self, target: Target, backend: Backend) -> Path:
+    def ready(self, target: Target, backend: Backend) -> Interpreter:
         """Raises `Unsupported` if the target cannot serve the backend."""
         if target.python:
             if missing := self._missing(target, backend):
@@ -50,13 +55,11 @@ class Interpreters:
                     backend.install_hint if "numpy" not in missing else "Install what is missing."
                 )
                 raise Unsupported(f"{target.python} has no {', '.join(missing)}. {hint}".strip())
-            return target.python
+            return Interpreter(target.python)
         key = (target.text, backend.name)
         if key not in self._made:
-            named = [package.requirement for package in target.packages if package.requirement]
             try:
-                recipe = backend.recipe(named)
-                self._made[key] = environment_for(target.packages, recipe, self._progress)
+                self._made[key] = installed(target, backend, self._progress)
             except Unsupported as failure:
                 self._made[key] = failure
         made = self._made[key]
@@ -81,6 +84,11 @@ class Interpreters:
         if len(implied) == 1:
             return implied[0]
         names = ", ".join(backend.name for backend in implied or self._backends)
+        if target.source or target.container:
+            raise UsageError(
+                f"target '{target.text}' needs a backend: set it in the target's table, or pass "
+                f"--backend: {names}."
+            )
         if implied:
             raise UsageError(
                 f"target '{target.text}' fits several backends. Pass --backend: {names}."
@@ -91,6 +99,8 @@ class Interpreters:
         )
 
     def _implies(self, target: Target, backend: Backend) -> bool:
+        if target.backend:
+            return backend.name == target.backend
         if target.python:
             return bool(backend.modules) and not self._missing(target, backend)
         return any(

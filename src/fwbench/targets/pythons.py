@@ -32,6 +32,13 @@ def find_python(versions: Sequence[str]) -> Path | None:
     return None
 
 
+def preferred_version(specifier: str) -> str:
+    """That of this interpreter if it will do, or else the newest that is installed, or any."""
+    versions = versions_in(specifier)
+    own = f"3.{sys.version_info.minor}"
+    return own if own in versions else next((v for v in versions if find_python([v])), versions[0])
+
+
 def _folders() -> Iterator[Path]:
     home, variables = Path.home(), os.environ
     # pyenv's shims answer differently in each folder; their interpreters are found below.

@@ -40,7 +40,9 @@ def _split(text: str) -> tuple[str, Version, str]:
             return match[1], Version(match[2]), match[3].rstrip()
     except InvalidVersion:
         pass
-    raise UsageError(f"bisect needs a package and one version, as in mxnet==1.6.0, not '{text}'.")
+    raise UsageError(
+        f"bisect needs a package and one version, as in mxnet==1.6.0, or NAME@REF, not '{text}'."
+    )
 
 
 def _newest(requirement: str) -> Version | None:

@@ -7,12 +7,15 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from ..errors import UsageError
+from .containers import Container
+from .source import Source
 
 _OVERRIDE = re.compile(r",\s*(?=[A-Za-z_]\w*=(?!=))")
 _MISTYPED_OVERRIDE = re.compile(r",\s*([\w-]+\s*=(?!=)|$)")
@@ -38,7 +41,7 @@ class Package:
 
 @dataclass(frozen=True)
 class Target:
-    """Either an existing interpreter, or packages to make an environment from."""
+    """An existing interpreter, or what to make one from: packages, a commit, an image."""
 
     text: str
     python: Path | None = None
@@ -46,9 +49,26 @@ class Target:
     variables: Mapping[str, str] = field(default_factory=dict)
     options: Mapping[str, str] = field(default_factory=dict)
     """Case options and settings for this target alone."""
+    source: Source | None = None
+    container: Container | None = None
+    """To run in."""
+    backend: str | None = None
+    """The one that its definition implies."""
+
+    def facts(self) -> dict[str, Any]:
+        """For a result's environment."""
+        source = {"source": self.source.facts()} if self.source else {}
+        return source | ({"image": self.container.image} if self.container else {})
 
 
 def parse_target(text: str) -> Target:
+    base, variables, options = overrides_in(text)
+    python = _interpreter(base)
+    return Target(text, python, () if python else _packages(base), variables, options)
+
+
+def overrides_in(text: str) -> tuple[str, dict[str, str], dict[str, str]]:
+    """What stands before them, then the variables and the options."""
     base, *overrides = _OVERRIDE.split(text.strip())
     variables, options = {}, {}
     for override in overrides:
@@ -64,10 +84,7 @@ def parse_target(text: str) -> Target:
         if not os.path.exists(folder):
             # Python would pass over it, and the installed framework be measured under its name.
             raise UsageError(f"target '{text}': there is no {folder} to put on PYTHONPATH.")
-    base = base.strip()
-    python = _interpreter(base)
-    packages = () if python else _packages(base)
-    return Target(text, python, packages, variables, options)
+    return base.strip(), variables, options
 
 
 def _interpreter(text: str) -> Path | None:
@@ -97,7 +114,7 @@ def _packages(text: str) -> tuple[Package, ...]:
         words = [text]
     else:
         words = re.sub(r"\s*(===?|[<>!~]=|[<>,@])\s*", r"\1", text).split()
-    packages = tuple(map(_package, words))
+    packages = tuple(map(parse_package, words))
     first = packages[0].requirement
     if first and not first.specifier and not first.url:
         raise UsageError(
@@ -107,7 +124,7 @@ def _packages(text: str) -> tuple[Package, ...]:
     return packages
 
 
-def _package(word: str) -> Package:
+def parse_package(word: str) -> Package:
     if _URL.match(word):
         return _from_url(word, word, None)
     if word.endswith(".whl") and "://" not in word:

@@ -1,7 +1,7 @@
 """`fwbench.bisect`."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -35,9 +35,10 @@ def bisect(
     plugins: Iterable[object] = (),
     **options: "Unpack[CaseOptions]",
 ) -> Bisection:
-    """Find a release that is slower, wrong or failing where the one before it is not.
+    """Find a release or commit that is slower, wrong or failing where the one before it is not.
 
-    `good` and `bad` are the same target but for the version, as in `mxnet==1.6.0`.
+    `good` and `bad` are the same target but for the version or the commit, as in `mxnet==1.6.0`
+    or `NAME@REF`.
     """
     observer = observer or Observer()
     models, limit, file = listed(model), parse_threshold(threshold), ResultFile(json)
@@ -45,11 +46,17 @@ def bisect(
     if len(planner.names_in(models)) != 1:
         raise UsageError("bisect takes one --model: two may have gone bad in different releases.")
     observer.progress("listing releases")
-    targets = releases_between(good, bad)
-    plans = dict(zip(targets, planner.plans(list(targets.values()), models, checked), strict=True))
+    targets = planner.targets.commits_between(good, bad) or releases_between(good, bad)
+
+    def plan_of(version: str) -> Plan:
+        """Not for all at once: finding a commit's default device may build it."""
+        return planner.plans([targets[version]], models, checked)[0]
+
+    # Every version runs where the good one does.
+    checked = replace(checked, device=plan_of(next(iter(targets))).setup.case.device)
     # A claim rests on the ends and the final pair; the steps between only pick that pair.
-    claims = len(plans) if every_release else 2
-    search = _Search(plans, Rule(limit, ERROR_RATE / claims), observer, file)
+    claims = len(targets) if every_release else 2
+    search = _Search(list(targets), plan_of, Rule(limit, ERROR_RATE / claims), observer, file)
     bisection = search.run(every_release)
     file.write(bisection)
     return bisection
@@ -63,11 +70,16 @@ def _fault(comparison: Comparison) -> str | None:
 
 class _Search:
     def __init__(
-        self, plans: dict[str, Plan], rule: Rule, observer: Observer, file: ResultFile
+        self,
+        versions: list[str],
+        plan_of: Callable[[str], Plan],
+        rule: Rule,
+        observer: Observer,
+        file: ResultFile,
     ) -> None:
-        self._plans, self._rule, self._observer, self._file = plans, rule, observer, file
-        self._versions = list(plans)
-        self._states = dict.fromkeys(plans, "not tried")
+        self._plan_of, self._rule, self._observer, self._file = plan_of, rule, observer, file
+        self._versions = versions
+        self._states = dict.fromkeys(versions, "not tried")
         self._comparisons: list[Comparison] = []
 
     def run(self, every_release: bool) -> Bisection:
@@ -129,9 +141,9 @@ class _Search:
         return replace(self._outcome(message), first_bad=first_bad, last_good=last_good)
 
     def _compare(self, base: str, head: str, rule: Rule, speed: bool = True) -> Comparison:
-        plans = [self._plans[base], self._plans[head]]
+        plans = [self._plan_of(base), self._plan_of(head)]
         number = len(self._comparisons) + 1
-        self._observer.started(plans[0].setup.case, f"{base} against {head}", number, 0)
+        self._observer.started(plans[0].setup.case, f"{base[:12]} against {head[:12]}", number, 0)
         (found,) = compare_paired(plans, rule, self._observer) if speed else [self._checked(plans)]
         self._comparisons.append(found)
         self._observer.compared(found)

@@ -100,7 +100,7 @@ class Contest:
         for trial in trials.values():
             with trial.catching():
                 trial.plan.setup.require_support()
-                trial.plan.setup.python()
+                trial.plan.setup.interpreter()
         at_once = room.can_start_at_once([side.plan for side in trials])
         if at_once:
             _start_together([trial for trial in trials.values() if trial.status == "ok"])
@@ -143,6 +143,8 @@ class Contest:
             count = max(1, min(_DEVICE_STEPS, len(turns.latencies) // 4))
             device_time = session.device_time(count, turns.pace, enqueue)
         trial.finish()
+        if not (side.processes or side.plan.setup.profiling):  # the first process's is kept
+            trial.record(turns.pace)
         session.pause()
         side.record(trial, turns, device_time)
 

@@ -1,6 +1,6 @@
 """What differs between two results, and nothing else."""
 
-import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,6 +37,7 @@ def _names(value: Any) -> bool:
 def _facts(result: Result) -> dict[str, Any]:
     case, environment = result.case, result.environment
     build = {k: v for k, v in environment.get("build", {}).items() if k != "details"}
+    source = environment.get("source", {})
     return {
         "backend": case.backend,
         "device": case.device,
@@ -47,6 +48,9 @@ def _facts(result: Result) -> dict[str, Any]:
         **{f"input {name}": show_shape(shape) for name, shape in case.inputs.items()},
         **case.settings,
         **build,
+        **{f"source {name}": source.get(name) for name in ("commit", "build", "image")},
+        **{f"flag {name}": value for name, value in source.get("flags", {}).items()},
+        "image": environment.get("image"),
         **{name: environment.get(name) for name in ("python", "numpy")},
         "libraries": [_library_name(path) for path in environment.get("libraries", ())],
         **environment.get("variables", {}),
@@ -64,5 +68,5 @@ def _machine(result: Result) -> dict[str, Any]:
 
 
 def _library_name(path: str) -> str:
-    """Two environments hold their packages in different folders, which is no difference."""
-    return path.rpartition(f"-packages{os.sep}")[2]
+    """Each environment and build has its own folder, which is no difference."""
+    return re.sub(r".*(-packages|/attempt-\w+/output|/image-\w+/site)/", "", path)

@@ -1,4 +1,4 @@
-"""Why one side is slower: profiles in a pass of their own, then the backends' switches."""
+"""Why one side is slower: its kernels, its operators' profile, then the backends' switches."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from ..measure.plan import Plan
 from ..observer import Observer
 from ..results.comparison import Comparison, Explanation, SwitchResult
 from .contest import Contest
+from .kernels import by_kernels
 from .paired import Rule, compare_paired, on_shared_cores
 from .profiles import suspects, typical
 from .side import Side
@@ -26,8 +27,12 @@ def explain(
     if comparison.verdict not in ("slower", "faster"):
         return Explanation("no difference in speed was shown, so there is none to explain.")
     assert comparison.ratio is not None
+    explanation = by_kernels(comparison)
+    if explanation and explanation.cause == "host":
+        return explanation  # profiles and switches are about the device's work
     observer.progress("profiling both sides")
-    explanation = _from_profiles(plans, comparison, observer)
+    profiled = _from_profiles(plans, comparison, observer)
+    explanation = replace(explanation, suspects=profiled.suspects) if explanation else profiled
     offered = {
         switch.name: switch
         for plan, result in zip(plans, (comparison.base, comparison.head), strict=True)

@@ -73,7 +73,9 @@ def _build_noise(base: Side, head: Side) -> float:
 
 
 def _worth_more(base: Side, head: Side, rule: Rule) -> bool:
-    if not head.figures or (len(head.figures) == 1 and _failed(base, base.result(), head)):
+    if not head.figures or (
+        len(head.figures) == 1 and _failed(base, base.result(), head, head.result())
+    ):
         return False
     estimate, noise = paired(head.figures, rule.error_rate), _build_noise(base, head)
     if estimate.widened(noise).verdict(rule.threshold) != "inconclusive":
@@ -85,9 +87,8 @@ def _inside(estimate: Estimate, noise: float) -> bool:
     return abs(estimate.centre) + estimate.margin < math.log1p(noise)
 
 
-def _failed(base: Side, base_result: Result, head: Side) -> Comparison | None:
+def _failed(base: Side, base_result: Result, head: Side, result: Result) -> Comparison | None:
     # A native model's reference comes from the same build, and may be wrong in the same way.
-    result = head.result()
     needs_base = head.plan.setup.native or result.accuracy is None
     moved = outputs_moved(base, head) if needs_base and base.outputs and head.outputs else None
     return without_speed(base_result, result, moved, head.plan.setup.options.tolerance)
@@ -96,9 +97,9 @@ def _failed(base: Side, base_result: Result, head: Side) -> Comparison | None:
 def _comparison(
     base: Side, base_result: Result, head: Side, rule: Rule, together: bool
 ) -> Comparison:
-    if failed := _failed(base, base_result, head):
-        return replace(failed, threshold=rule.threshold)
     head_result = head.result()
+    if failed := _failed(base, base_result, head, head_result):
+        return replace(failed, threshold=rule.threshold)
     measured, noise = paired(head.figures, rule.error_rate), _build_noise(base, head)
     estimate = measured.widened(noise)
     verdict = estimate.verdict(rule.threshold)

@@ -14,9 +14,11 @@ from ..graph.onnx_out import evaluate
 from ..graph.quantize import tensors_to_calibrate
 from ..worker import Array, Graph, write_atomically
 
+REFERENCE_MODULE = "onnxruntime"
+
 
 def reference_name() -> str:
-    return f"onnxruntime {version('onnxruntime')}"
+    return f"{REFERENCE_MODULE} {version(REFERENCE_MODULE)}"
 
 
 def reference_values(graph: Graph) -> Mapping[str, Array]:

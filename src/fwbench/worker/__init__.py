@@ -9,7 +9,7 @@ from .graph import Array, Graph, Node, Shape
 from .job import BadInput, Job, Unsupported
 from .layer import Layer
 from .libraries import loaded_libraries
-from .meter import DeviceTime, Meter
+from .meter import Activity, DeviceTime, Meter
 from .native import FACTORY, Native, call_factory
 from .runner import OperatorTime, Runner, Script
 from .trainer import MOMENTUM, Trainer, gradient_name
@@ -17,6 +17,7 @@ from .trainer import MOMENTUM, Trainer, gradient_name
 __all__ = [
     "FACTORY",
     "MOMENTUM",
+    "Activity",
     "Array",
     "BadInput",
     "DeviceTime",

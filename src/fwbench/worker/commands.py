@@ -8,6 +8,7 @@ import platform
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Callable, Mapping
@@ -15,13 +16,15 @@ from typing import Any, Callable, Mapping
 import numpy as np
 
 from . import trainer
-from .files import save_arrays
+from .files import load_arrays, save_arrays
 from .graph import Array, Graph
 from .job import Job
 from .libraries import loaded_libraries
+from .marks import Marks
 from .memory import PeakMemory
 from .meter import Meter
 from .native import Native
+from .recording import record_steps
 from .runner import Runner
 from .timing import time_steps
 
@@ -42,6 +45,7 @@ def _gave_no_module(folder: str) -> bool:
 
 
 class Commands:
+    _marks: Marks | None = None
     _job: Job
     _meter: Meter
     _runner: Runner
@@ -51,6 +55,10 @@ class Commands:
     def __init__(self, scratch: Path, notify: Callable[[str, str], None]) -> None:
         self._scratch = scratch
         self._notify = notify
+
+    def answer(self, command: str, phase: str = "", **arguments: Any) -> Any:
+        with self._marks.phase(phase or command) if self._marks else nullcontext():
+            return getattr(self, command)(**arguments)
 
     def launch(self, arguments: list[str]) -> int:
         """Run a framework's launcher to its end."""
@@ -63,6 +71,7 @@ class Commands:
             self._job = replace(self._job, device=own)
         meter_class: type[Meter] = _import(meter)
         self._meter = meter_class(self._job)
+        self._marks = Marks(self._meter) if self._meter.marking else None
         return self._meter.facts()
 
     def import_framework(self, runner: str, folders: list[str]) -> float:
@@ -113,7 +122,8 @@ class Commands:
         return {name: np.roll(each, rank) for name, each in inputs.items()} if rank else inputs
 
     def first_step(self) -> dict[str, Any]:
-        self._reset = self._meter.reset()
+        reset = self._meter.reset()
+        self._reset = self._marks.between_steps(reset) if self._marks else reset
         self._memory = PeakMemory()
         (latency,), _ = time_steps(self._runner, 1)
         runner = self._runner
@@ -129,6 +139,9 @@ class Commands:
         if self._job.rank == 0:
             with self._memory.not_counting():
                 save_arrays(self._runner.outputs(), Path(folder))
+
+    def feed(self, folder: str) -> None:
+        self._runner.feed(load_arrays(Path(folder)))
 
     def checksums(self) -> dict[str, int]:
         return trainer.checksums(self._trainer)
@@ -161,6 +174,9 @@ class Commands:
     def device_time(self, count: int, latency: float, enqueue: float) -> dict[str, Any] | None:
         measured = self._meter.device_time(self._runner, count, latency, enqueue)
         return None if measured is None else asdict(measured)
+
+    def record(self, count: int) -> list[dict[str, Any]]:
+        return record_steps(self._runner, self._meter, count, self._reset)
 
     def start_profile(self) -> None:
         self._runner.start_profile()

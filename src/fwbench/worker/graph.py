@@ -17,6 +17,7 @@ else:
     Array = np.ndarray
 
 Shape = Tuple[int, ...]
+ONNX_FILE = "model.onnx"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Graph:
     loss: str | None = None
     """The scalar that a `Trainer` minimises. The host adds it."""
     learning_rate: float = 1e-4
+    onnx_file: Path | None = None
+    """In the worker of a backend that `needs_onnx`. Its outputs are the `checked` tensors."""
 
     @property
     def parameters(self) -> int:
@@ -99,4 +102,5 @@ class Graph:
             probes=tuple(saved["probes"]),
             loss=saved["loss"],
             learning_rate=saved["learning_rate"],
+            onnx_file=folder / ONNX_FILE if (folder / ONNX_FILE).exists() else None,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Mapping
@@ -41,6 +42,11 @@ class Job:
     @property
     def device_index(self) -> int:
         return int(self.device.partition(":")[2] or 0)
+
+    @property
+    def tf32_forbidden(self) -> bool:
+        """NVIDIA's libraries then run fp32, whatever the framework asks of them."""
+        return os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
 
     def warn(self, text: str) -> None:
         """Add a warning to the result. Say what to try."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 from .job import Job
 from .runner import Runner
@@ -13,6 +13,18 @@ from .runner import Runner
 class DeviceTime:
     samples: list[float]
     method: str
+    missed_stream: bool = False
+    """The runner names a stream, and its work was not all on it."""
+
+
+@dataclass(frozen=True)
+class Activity:
+    """One kernel or copy on the device, in nanoseconds of `time.monotonic_ns`."""
+
+    name: str
+    start: int
+    end: int
+    stream: int = 0
 
 
 class Meter:
@@ -20,6 +32,9 @@ class Meter:
 
     It is made before the framework is imported, and raises `Unsupported` if the device is absent.
     """
+
+    marking = False
+    """A profiler is watching, and wants `push_range` and `pop_range` for phases and steps."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -37,3 +52,20 @@ class Meter:
     ) -> DeviceTime | None:
         """Time `count` steps on the device. The host clock's medians are there to check against."""
         return None
+
+    def start_recording(self) -> bool:
+        """Record what the device does from now on, if that can be done. No timed step follows."""
+        return False
+
+    def recorded(self) -> Sequence[Activity]:
+        """Wait for the device, and give all that it did since the last call."""
+        return ()
+
+    def stop_recording(self) -> None:
+        pass
+
+    def push_range(self, name: str) -> None:
+        pass
+
+    def pop_range(self) -> None:
+        pass

@@ -71,6 +71,10 @@ class Runner(ABC):
     def outputs(self) -> Mapping[str, Array]:
         """The last step's value of each tensor in `graph.checked`, or a native model's outputs."""
 
+    def feed(self, inputs: Mapping[str, Array]) -> None:
+        """Give the graph's inputs other values. `fwbench.testing` finds stale outputs by it."""
+        raise Unsupported("this backend cannot change a model's inputs.")
+
     def parameters(self) -> int | None:
         """The number of trainable values of a native model."""
         return None
@@ -85,7 +89,8 @@ class Runner(ABC):
 
     def precision(self) -> str:
         """The precision in effect, which sets the tolerance."""
-        return self.job.precision
+        asked = self.job.precision
+        return "fp32" if asked == "tf32" and self.job.tf32_forbidden else asked
 
     def stream(self) -> int | None:
         """The handle of the device stream that `step` queues all its work on, if there is one."""

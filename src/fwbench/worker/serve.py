@@ -22,7 +22,7 @@ def serve(scratch: str, *shared: str) -> None:
     commands = Commands(Path(scratch), channel.send)
     for request in channel:
         try:
-            channel.send("reply", getattr(commands, request["command"])(**request["arguments"]))
+            channel.send("reply", commands.answer(request["command"], **request["arguments"]))
         except Unsupported as refusal:
             channel.send("unsupported", str(refusal))
         except BadInput as error:

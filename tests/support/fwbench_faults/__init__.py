@@ -21,6 +21,25 @@ class Faulty(Backend):
         return 0.1
 
 
+class Extension(Backend):
+    """Runs `op.relu` in the C extension of `projects.py`."""
+
+    name = "extension"
+    runner = "fwbench_faults.runner.extension:Extension"
+    modules = ("reluext",)
+
+
+class Careless(Backend):
+    """Runs dense layers in numpy, with the faults that the conformance kit is to catch."""
+
+    name = "careless"
+    runner = "fwbench_faults.runner.careless:Careless"
+    hardware = ("cpu", "simulated")
+    precisions = ("fp32", "fp16")
+    settings = (FAULT,)
+    runner_needs = ("fwbench_cuda.meter",)
+
+
 class FaultyTraining(MXNet):
     name = "faulty-training"
     trainer = "fwbench_faults.runner.training:FaultyTraining"
@@ -62,11 +81,26 @@ class Card(Hardware):
         return ["a card"]
 
 
+class SimulatedGpu(Card):
+    """The real CUDA meter on a driver whose streams are threads."""
+
+    name = "simulated"
+    meter = "fwbench_faults.runner.careless:SimulatedMeter"
+
+
 @hookimpl
 def fwbench_backends():
-    return [Faulty(), FaultyTraining(), PlantedLowering(), PlantedTensorRT(), Converted()]
+    return [
+        Faulty(),
+        FaultyTraining(),
+        PlantedLowering(),
+        PlantedTensorRT(),
+        Converted(),
+        Extension(),
+        Careless(),
+    ]
 
 
 @hookimpl
 def fwbench_hardware():
-    return [Card()]
+    return [Card(), SimulatedGpu()]

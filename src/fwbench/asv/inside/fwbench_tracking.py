@@ -67,7 +67,9 @@ class Models:
     def track_latency(self, folder: str, model: str, place: str) -> Any:
         if not any(map(self._available, self.params[1])):  # type: ignore[attr-defined]
             # With every benchmark skipped, asv would exit 0.
-            raise RuntimeError("asv's environment holds no framework that fwbench has a backend for")
+            raise RuntimeError(
+                "asv's environment holds no framework that fwbench has a backend for"
+            )
         result = self._next("latency", folder, model, place)
         return one_sample(result and result["latency"]["median"])
 
@@ -91,8 +93,8 @@ class Models:
 
     def _available(self, place: str) -> bool:
         facts = _OUTER["places"][place]
-        installed = all(any(map(find_spec, need.split("|"))) for need in facts["modules"])
-        return bool(facts["present"] and (self.backends or installed))
+        found = [any(map(find_spec, need.split("|"))) for need in facts["modules"]]
+        return bool(facts["present"] and (self.backends or (found and all(found))))
 
     def _next(self, figure: str, folder: str, model: str, place: str) -> Any:
         """A result that has not given this figure yet, or None to skip. The figures share runs."""

@@ -58,7 +58,7 @@ class _Sweeper:
 
     def run(self, result: Result, operators: Sequence[str], scripts: Scripts) -> Result:
         setup, case, as_it_is = self._setup, self._setup.case, Switch("", {})
-        setup.python()  # an environment may have to be made
+        setup.interpreter()  # an environment may have to be made
         began = time.monotonic()
         environment = self._bench(as_it_is, False).environment()
         start_up = time.monotonic() - began

@@ -1,0 +1,182 @@
+"""Each ONNX operator as PyTorch's users would write it."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, Callable
+
+import torch
+from torch.nn import functional as F
+
+from .network import Call, Layer
+
+_PLAIN = {
+    "Abs": torch.abs,
+    "Add": torch.add,
+    "Div": torch.div,
+    "Erf": torch.erf,
+    "Exp": torch.exp,
+    "HardSwish": F.hardswish,
+    "Identity": torch.clone,
+    "Log": torch.log,
+    "MatMul": torch.matmul,
+    "Max": torch.maximum,
+    "Min": torch.minimum,
+    "Mul": torch.mul,
+    "Neg": torch.neg,
+    "Pow": torch.pow,
+    "Relu": F.relu,
+    "Sigmoid": torch.sigmoid,
+    "SoftmaxCrossEntropyLoss": F.cross_entropy,
+    "Softplus": F.softplus,
+    "Sqrt": torch.sqrt,
+    "Sub": torch.sub,
+    "Tanh": torch.tanh,
+}
+
+
+def _for_rank(pattern: str, layer: Layer) -> Any:
+    name = pattern.format(len(layer.shape(0)) - 2)
+    if not hasattr(F, name):
+        raise layer.refusal(f"{len(layer.shape(0))} axes")
+    return getattr(F, name)
+
+
+def _convolution(pattern: str, layer: Layer) -> Call:
+    kernel, stride, before, after = layer.window()
+    options = {"stride": stride, "groups": layer.attribute("group", 1)}
+    options["dilation"] = layer.attribute("dilations", [1] * len(kernel))
+    if layer.node.op == "ConvTranspose":
+        options["output_padding"] = layer.attribute("output_padding", 0)
+    convolve = partial(_for_rank(pattern, layer), **options)
+    if before == after:
+        return layer.call(convolve, padding=before)
+    if layer.node.op == "ConvTranspose":
+        raise layer.refusal("uneven pads")
+    border = [width for pair in [*zip(before, after)][::-1] for width in pair]
+    return layer.call(lambda data, *weights: convolve(F.pad(data, border), *weights))
+
+
+def _pooling(pattern: str, layer: Layer) -> Call:
+    options: dict[str, Any] = {"ceil_mode": layer.rounds_up()}
+    kernel, stride, before, after = layer.window()
+    if before != after or any(2 * pad > side for pad, side in zip(before, kernel)):
+        raise layer.refusal("uneven pads, or pads over half the kernel")
+    if layer.node.op == "AveragePool":
+        options["count_include_pad"] = bool(layer.attribute("count_include_pad", 0))
+    pool = _for_rank(pattern, layer)
+    return layer.call(pool, kernel_size=kernel, stride=stride, padding=before, **options)
+
+
+def _batch_norm(layer: Layer) -> Call:
+    return layer.call(
+        F.batch_norm,
+        *(0, 3, 4, 1, 2),
+        training=bool(layer.attribute("training_mode", 0)),
+        momentum=1 - layer.attribute("momentum", 0.9),
+        eps=layer.attribute("epsilon", 1e-5),
+    )
+
+
+def _layer_norm(layer: Layer) -> Call:
+    shape, epsilon = [layer.normalised_width()], layer.attribute("epsilon", 1e-5)
+    return layer.call(lambda data, gain, bias: F.layer_norm(data, shape, gain, bias, epsilon))
+
+
+def _gemm(layer: Layer) -> Call:
+    if layer.weights_by_unit():
+        return layer.call(F.linear)
+    return layer.call(lambda data, weight, *bias: F.linear(data, weight.T, *bias))
+
+
+def _dropout(layer: Layer) -> Call:
+    ratio, network = layer.dropout_ratio(), layer.network
+    return layer.call(lambda data: F.dropout(data, ratio, network.dropping), 0)
+
+
+def _recurrent(kind: Any, layer: Layer) -> Call:
+    (hidden, values), network = layer.recurrent_weights(), layer.network
+    module = kind(layer.shape(0)[2], hidden, device=network.device, dtype=network.dtype)
+    for (name, parameter), value in zip(module.named_parameters(), values):
+        parameter.data.copy_(network.placed(value))
+        network.parameters[f"{layer.name}.{name}"] = parameter
+    return layer.call(lambda data: module(data)[0].unsqueeze(1), 0)
+
+
+def _reshape(layer: Layer) -> Call:
+    for name in ("allowzero", "axis"):  # the output's shape says it all
+        layer.attribute(name, None)
+    return layer.call(torch.reshape, 0, shape=layer.output_shape)
+
+
+def _transpose(layer: Layer) -> Call:
+    order = layer.attribute("perm", range(len(layer.shape(0)))[::-1])
+    return layer.call(torch.permute, dims=tuple(order))
+
+
+def _concat(layer: Layer) -> Call:
+    axis = layer.attribute("axis")
+    return layer.call(lambda *parts: torch.cat(parts, axis))
+
+
+def _slice(layer: Layer) -> Call:
+    window = tuple(slice(*each) for each in layer.slices())
+    return layer.call(lambda data: data[window], 0)
+
+
+def _gather(layer: Layer) -> Call:
+    axis, index = layer.gathered()
+    if index is None:
+        return layer.call(F.embedding, 1, 0)
+    return layer.call(torch.select, 0, dim=axis, index=index)
+
+
+def _clip(layer: Layer) -> Call:
+    low, high = (float(layer.stored(at)) if layer.has(at) else None for at in (1, 2))
+    return layer.call(torch.clamp, 0, min=low, max=high)
+
+
+def _reduce(function: Any, layer: Layer) -> Call:
+    axes, keep = layer.reduced_axes(), bool(layer.attribute("keepdims", 1))
+    return layer.call(function, 0, dim=axes, keepdim=keep)
+
+
+def _cast(layer: Layer) -> Call:
+    layer.require("to", 1, default=0)
+    layer.attribute("saturate", None)
+    return layer.call(torch.Tensor.to, dtype=layer.network.dtype)
+
+
+OPERATORS: dict[str, Callable[[Layer], Call]] = {
+    **dict.fromkeys(_PLAIN, lambda layer: layer.call(_PLAIN[layer.node.op])),
+    **dict.fromkeys(("Flatten", "Reshape", "Squeeze", "Unsqueeze"), _reshape),
+    "AveragePool": partial(_pooling, "avg_pool{}d"),
+    "BatchNormalization": _batch_norm,
+    "Cast": _cast,
+    "Clip": _clip,
+    "Concat": _concat,
+    "Conv": partial(_convolution, "conv{}d"),
+    "ConvTranspose": partial(_convolution, "conv_transpose{}d"),
+    "Dropout": _dropout,
+    "GRU": partial(_recurrent, torch.nn.GRU),
+    "Gather": _gather,
+    "Gelu": lambda layer: layer.call(F.gelu, approximate=layer.attribute("approximate", "none")),
+    "Gemm": _gemm,
+    "GlobalAveragePool": lambda layer: layer.call(
+        _for_rank("adaptive_avg_pool{}d", layer), output_size=1
+    ),
+    "LSTM": partial(_recurrent, torch.nn.LSTM),
+    "LayerNormalization": _layer_norm,
+    "LeakyRelu": lambda layer: layer.call(
+        F.leaky_relu, negative_slope=layer.attribute("alpha", 0.01)
+    ),
+    "LogSoftmax": lambda layer: layer.call(F.log_softmax, dim=layer.attribute("axis", -1)),
+    "MaxPool": partial(_pooling, "max_pool{}d"),
+    "ReduceMax": partial(_reduce, torch.amax),
+    "ReduceMean": partial(_reduce, torch.mean),
+    "ReduceSum": partial(_reduce, torch.sum),
+    "Resize": lambda layer: layer.call(F.interpolate, 0, scale_factor=layer.enlargement()),
+    "Slice": _slice,
+    "Softmax": lambda layer: layer.call(F.softmax, dim=layer.attribute("axis", -1)),
+    "Transpose": _transpose,
+}

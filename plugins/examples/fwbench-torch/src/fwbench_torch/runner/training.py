@@ -1,0 +1,45 @@
+"""Trains a graph."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+import torch
+
+from fwbench.worker import MOMENTUM, Array, Graph, Trainer
+
+from .inference import TorchRunner
+
+# Keeps small fp16 gradients from rounding to zero. Fixed, so that no step is skipped.
+_LOSS_SCALE = 128.0
+
+
+class TorchTrainer(TorchRunner, Trainer):
+    def load(self, graph: Graph) -> None:
+        self._lower(graph, torch.float32)
+        self._graph, self._mixed = graph, self.job.precision == "fp16"
+        self._scale = _LOSS_SCALE if self._mixed else 1.0
+        parameters = [each.requires_grad_() for each in self._network.parameters.values()]
+        self._optimizer = torch.optim.SGD(parameters, graph.learning_rate / self._scale, MOMENTUM)
+
+    def step(self) -> None:
+        self._optimizer.zero_grad()
+        with torch.autocast(self._device.type, torch.float16, enabled=self._mixed):
+            self._outputs = self._network()
+        self._loss = self._outputs[str(self._graph.loss)]
+        (self._loss * self._scale if self._mixed else self._loss).backward()
+        self._optimizer.step()
+
+    def enable_dropout(self) -> bool:
+        self._network.dropping = any(node.op == "Dropout" for node in self._graph.nodes)
+        return self._network.dropping
+
+    def loss(self) -> float:
+        return float(self._loss.detach())
+
+    def weights(self) -> Iterator[tuple[str, Array]]:
+        return ((name, e.detach().cpu().numpy()) for name, e in self._network.parameters.items())
+
+    def gradients(self) -> Iterator[tuple[str, Array | None]]:
+        for name, each in self._network.parameters.items():
+            yield name, None if each.grad is None else each.grad.cpu().numpy() / self._scale

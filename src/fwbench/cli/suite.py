@@ -1,0 +1,49 @@
+"""`fwbench suite` and `fwbench report`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from .options import Verbose, flag
+from .outcome import Outcome
+
+_HISTORY = "Default: the suite's `history`."
+_RAY = "Run the cases on this Ray cluster; auto is the one on this machine."
+_RETRY = "Measure again what failed or stayed inconclusive."
+_FILES = "Histories, or files that --json wrote."
+_OUTPUT = "- is stdout. Default: fwbench-report with the format's ending."
+_FORMAT = "html, markdown, junit or csv. Default: by the output's ending, or html."
+
+
+def suite(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="TOML with a [suite] table.")],
+    history: Annotated[str | None, flag("--history", "FILE", _HISTORY)] = None,
+    ray: Annotated[str | None, flag("--ray", "ADDRESS", _RAY)] = None,
+    retry: Annotated[bool, typer.Option("--retry", help=_RETRY)] = False,
+    json: Annotated[
+        str | None, flag("--json", "FILE", "Write the outcome too; - is stdout.")
+    ] = None,
+    verbose: Verbose = False,
+) -> None:
+    """Measure many cases into a history, and raise alarms at its steps."""
+    import fwbench
+
+    outcome, path = Outcome(json == "-", verbose), None if json == "-" else json
+    outcome.show(
+        lambda: fwbench.suite(
+            file, history=history, ray=ray, retry=retry, json=path, observer=outcome.display
+        )
+    )
+
+
+def report(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help=_FILES)],
+    output: Annotated[str | None, flag("--output", "FILE", _OUTPUT)] = None,
+    format: Annotated[str | None, flag("--format", "NAME", _FORMAT)] = None,
+) -> None:
+    """Write one page, or Markdown, JUnit or CSV."""
+    import fwbench
+
+    if path := fwbench.write_report(files, output=output, format=format):
+        print("wrote", path, file=sys.stderr)

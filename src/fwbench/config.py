@@ -1,0 +1,103 @@
+"""Reads a TOML file so that every mistake names its file and key."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .errors import UsageError, unknown
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+FILE_NAME = "fwbench.toml"
+Scalar = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Table:
+    values: Mapping[str, Any]
+    file: Path
+    path: str = ""
+    """Its dotted key."""
+
+    @classmethod
+    def load(cls, file: Path) -> "Table":
+        try:
+            document = cls(tomllib.loads(file.read_text("utf-8-sig")), file.absolute())
+        except OSError as error:
+            raise UsageError(f"{file}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise UsageError(f"{file} is not UTF-8, as TOML must be. Save it as that.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise UsageError(f"{file} is not valid TOML: {error}.") from None
+        document.only(("suite", "targets"))
+        return document
+
+    @classmethod
+    def nearest(cls, folder: Path) -> "Table | None":
+        """The fwbench.toml in this folder or the nearest above it."""
+        files = (each / FILE_NAME for each in (folder, *folder.parents))
+        return next((cls.load(file) for file in files if file.is_file()), None)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
+
+    def only(self, known: Iterable[str]) -> None:
+        known = list(known)
+        for key in self.values:
+            if key not in known:
+                place = f"[{self.path}]: " if self.path else ""
+                raise UsageError(f"{self.file}: {place}{unknown('key', key, known)}")
+
+    def error(self, key: str, text: str) -> UsageError:
+        return UsageError(f"{self.file}: {self._dotted(key)}: {text}")
+
+    @contextmanager
+    def blaming(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            raise self.error(key, str(error)) from None
+
+    def table(self, key: str) -> "Table":
+        if not isinstance(self.values.get(key, {}), dict):
+            raise self.error(key, f"it must be a table, as in [{self._dotted(key)}].")
+        return Table(self.values.get(key, {}), self.file, self._dotted(key))
+
+    def text(self, key: str, default: str = "") -> str:
+        value = self.values.get(key, default)
+        # A number is not taken for one: 3.10 would be 3.1, and 1e5 is a possible commit.
+        if not isinstance(value, str) or (key in self and not value.strip()):
+            raise self.error(key, f"it must be text in quotes, not {value!r}.")
+        return value
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        """One value counts as a list of it."""
+        value = self.values.get(key, [])
+        values = value if isinstance(value, list) else [value]
+        if not all(type(each) in (str, int) and str(each).strip() for each in values):
+            raise self.error(key, f'it must be a list such as ["a", "b"], not {value!r}.')
+        return tuple(map(str, values))
+
+    def scalar(self, key: str) -> Scalar:
+        value = self.values[key]
+        if not isinstance(value, Scalar):
+            raise self.error(key, f"it must be one value, not {value!r}.")
+        return value
+
+    def scalars(self, key: str) -> dict[str, Scalar]:
+        table = self.table(key)
+        return {name: table.scalar(name) for name in table.values}
+
+    def beside(self, text: str) -> str:
+        """A path is relative to the file. Other text is left as it is."""
+        path = self.file.parent / Path(text).expanduser()
+        return str(path) if path.exists() else text
+
+    def _dotted(self, key: str) -> str:
+        return ".".join(filter(None, (self.path, key)))

@@ -1,0 +1,1 @@
+"""Suites, the history that they keep, and the alarms that it raises."""

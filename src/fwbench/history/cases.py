@@ -1,0 +1,91 @@
+"""All the cases of a suite, checked before the first one runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..errors import UsageError
+from ..measure.options import Options
+from ..measure.planner import Planner
+from ..results.entry import Entry, Point
+from .points import point_of
+from .suite_file import Suite
+
+
+@dataclass(frozen=True)
+class Item:
+    """One case on one target."""
+
+    target: str
+    model: str
+    options: Options
+    point: Point
+
+
+class Cases:
+    def __init__(self, suite: Suite, planner: Planner, machine: str, device: str | None) -> None:
+        """`device` is for a suite that names none."""
+        self._planner, self._machine = planner, machine
+        table, folder = suite.table, suite.table.file.parent
+        self._sweep = [replace(each, device=each.device or device) for each in suite.sweep]
+        with table.blaming("backends"):
+            for name in filter(None, (each.backend for each in self._sweep)):
+                planner.registry.backends[name]
+        self._models = {
+            name: name if name in planner.registry.models else str(folder / name)
+            for name in planner.names_in(suite.models)
+        }
+        with table.blaming("models"):
+            for name, text in self._models.items():
+                try:
+                    planner.registry.models_named(text)
+                except UsageError:
+                    planner.registry.models_named(name)  # its error has the nearest name
+                    raise
+        self.base: str | None = None
+        if suite.base:
+            with table.blaming("base"):
+                self.base, *more = self._pinned(suite, suite.base)
+                if more:
+                    raise UsageError("it is one target, and no range.")
+        with table.blaming("targets"):
+            named = [each for text in suite.targets for each in self._pinned(suite, text)]
+        self.targets = list(dict.fromkeys([*filter(None, [self.base]), *named]))
+        with table.blaming(""):
+            planner.plans(self.targets, list(self._models.values()), *self._sweep)
+
+    def still_names(self, target: str) -> bool:
+        """One that an interrupted run picked may be gone."""
+        try:
+            self._planner.targets.parse(target)
+        except UsageError:
+            return False
+        return True
+
+    def items(self, targets: Sequence[str], run: int) -> list[Item]:
+        return [
+            self._item(target, name, options, run)
+            for target in targets
+            for name in self._models
+            for options in self._sweep
+        ]
+
+    def again(self, entry: Entry, like: Item, run: int) -> Item | None:
+        """What gave an entry of `like`'s series, if its target still means that build."""
+        try:
+            item = self._item(entry.target, like.point.model, like.options, run)
+        except UsageError:  # as when a forced push has dropped its commit
+            return None
+        same = (item.point.series, item.point.revision) == (entry.series, entry.revision)
+        return item if same else None
+
+    def _item(self, target: str, name: str, options: Options, run: int) -> Item:
+        plan = self._planner.plan(target, self._models[name], options)
+        return Item(target, self._models[name], options, point_of(plan, name, self._machine, run))
+
+    def _pinned(self, suite: Suite, text: str) -> list[str]:
+        base, comma, rest = text.partition(",")
+        if base != "." and base not in self._planner.targets.definitions:
+            text = suite.table.beside(base) + comma + rest
+        found = self._planner.targets.pinned(text)
+        self._planner.targets.parse(found[0])
+        return found

@@ -1,0 +1,182 @@
+"""A history: one SQLite file, which several suites may write at once."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError
+from ..results.comparison import Comparison
+from ..results.entry import Alarm, Entry, Point
+from ..results.load import Saved, parse_saved
+from ..results.result import Result
+from ..results.store import Findings, to_json
+
+FORMAT = 1
+MAGIC = b"SQLite format 3\0"
+_APPLICATION = int.from_bytes(b"fwbh", "big")
+_COLUMNS = ", ".join(Entry._fields)
+# Documents are JSON as --json writes it, compressed, and apart so that a scan does not read them.
+_TABLES = (
+    "documents (id INTEGER PRIMARY KEY, body BLOB NOT NULL)",
+    "runs (id INTEGER PRIMARY KEY, suite, targets, finished)",
+    f"results ({_COLUMNS}, document, PRIMARY KEY (series, revision))",
+    "comparisons (key PRIMARY KEY, document)",
+    "verdicts (suite, key, PRIMARY KEY (suite, key))",
+    "alarms (series, kind, base, head, message, confirmed, comparison, run,"
+    " PRIMARY KEY (series, kind, head))",
+)
+
+
+class History:
+    """Each change is one transaction, so a killed suite leaves only whole results."""
+
+    def __init__(self, path: Path, create: bool = False) -> None:
+        self.path = path
+        if create and not path.parent.is_dir():
+            raise UsageError(f"cannot keep a history in {path}: there is no folder {path.parent}.")
+        with self._explained():
+            address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+            self._db = sqlite3.connect(address, uri=True, timeout=600, isolation_level=None)
+        if create:
+            self._create()
+        if self._value("PRAGMA application_id") != _APPLICATION:
+            raise UsageError(f"{path} is a database, but not a history of fwbench's.")
+        if (found := self._value("PRAGMA user_version")) > FORMAT:
+            raise UsageError(
+                f"{path} has format {found}, from a newer fwbench. Upgrade to read it."
+            )
+
+    def close(self) -> None:
+        self._db.close()
+
+    def begin_run(self, suite: str, targets: Sequence[str]) -> tuple[int, list[str]]:
+        """An unfinished run of the suite goes on, with the commits that it had picked."""
+        with self.transaction():
+            query = "SELECT id, targets FROM runs WHERE suite = ? AND NOT finished"
+            run, earlier = next(iter(self._rows(query, suite)), (None, "[]"))
+            merged = list(dict.fromkeys([*json.loads(earlier), *targets]))
+            return self._put("runs", run, suite, json.dumps(merged), False), merged
+
+    def finish_run(self, run: int) -> None:
+        self._rows("UPDATE runs SET finished = 1 WHERE id = ?", run)
+
+    def add(self, point: Point, result: Result) -> None:
+        """It replaces a failure, but never a measurement that another suite has just stored."""
+        now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+        with self.transaction():
+            if self.status(point) != "ok":
+                self._put("results", *Entry.of(point, result, now), self._document([result]))
+
+    def status(self, point: Point) -> str | None:
+        query = "SELECT status FROM results WHERE series = ? AND revision = ?"
+        return self._value(query, point.series, point.revision)  # type: ignore[no-any-return]
+
+    def result(self, at: Point | Entry) -> Result:
+        query = "SELECT document FROM results WHERE series = ? AND revision = ?"
+        return self._saved(self._value(query, at.series, at.revision)).results[0]
+
+    def entries(self, series: str | None = None) -> list[Entry]:
+        """By series, and oldest revision first."""
+        where, values = ("WHERE series = ?", [series]) if series else ("", [])
+        query = f"SELECT {_COLUMNS} FROM results {where} ORDER BY series, position, rowid"
+        return [*map(Entry._make, self._rows(query, *values))]
+
+    def add_comparison(self, key: str, comparison: Comparison) -> None:
+        with self.transaction():
+            self._put("comparisons", key, self._document([comparison]))
+
+    def comparison(self, key: str | None) -> Comparison | None:
+        document = self._value("SELECT document FROM comparisons WHERE key = ?", key)
+        return self._saved(document).comparisons[0] if document else None
+
+    def set_verdicts(self, suite: str, keys: Sequence[str]) -> None:
+        """The comparisons with the suite's base that are current."""
+        with self.transaction():
+            self._rows("DELETE FROM verdicts WHERE suite = ?", suite)
+            for key in keys:
+                self._put("verdicts", suite, key)
+
+    def verdicts(self) -> list[Comparison]:
+        keys = self._rows("SELECT DISTINCT key FROM verdicts ORDER BY rowid")
+        return [found for (key,) in keys if (found := self.comparison(key))]
+
+    def add_alarm(self, alarm: Alarm, comparison: str | None, run: int) -> bool:
+        """Says whether it is this run that first raised it."""
+        head = alarm.head
+        with self.transaction():
+            query = "SELECT run FROM alarms WHERE (series, kind, head, confirmed) = (?, ?, ?, ?)"
+            first = self._value(query, head.series, alarm.kind, head.revision, alarm.confirmed)
+            key = (head.series, alarm.kind, alarm.base.revision, head.revision)
+            self._put("alarms", *key, alarm.message, alarm.confirmed, comparison, first or run)
+        return first in (None, run)
+
+    def drop_doubt(self, kind: str, head: Entry) -> None:
+        query = "DELETE FROM alarms WHERE (series, kind, head) = (?, ?, ?) AND NOT confirmed"
+        self._rows(query, head.series, kind, head.revision)
+
+    def alarms(self, series: str | None = None) -> list[Alarm]:
+        """The newest first."""
+        query = (
+            "SELECT series, kind, base, head, message, confirmed, comparison FROM alarms"
+            " WHERE series = coalesce(?, series) ORDER BY run DESC, rowid"
+        )
+        return [
+            Alarm(
+                kind, self._entry(of, base), self._entry(of, head), message, bool(confirmed),
+                self.comparison(key),
+            )
+            for of, kind, base, head, message, confirmed, key in self._rows(query, series)
+        ]  # fmt: skip
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._db.in_transaction:
+            yield
+            return
+        self._rows("BEGIN IMMEDIATE")
+        with self._explained(), self._db:
+            yield
+
+    def _create(self) -> None:
+        with self.transaction():
+            if not self._rows("SELECT name FROM sqlite_master"):
+                for table in _TABLES:
+                    self._rows(f"CREATE TABLE {table}")
+                self._rows(f"PRAGMA application_id = {_APPLICATION}")
+                self._rows(f"PRAGMA user_version = {FORMAT}")
+
+    def _entry(self, series: str, revision: str) -> Entry:
+        query = f"SELECT {_COLUMNS} FROM results WHERE series = ? AND revision = ?"
+        return Entry._make(self._rows(query, series, revision)[0])
+
+    def _document(self, findings: Findings) -> int:
+        return self._put("documents", None, zlib.compress(to_json(findings, None).encode()))
+
+    def _saved(self, document: int) -> Saved:
+        body = self._value("SELECT body FROM documents WHERE id = ?", document)
+        with self._explained():
+            return parse_saved(zlib.decompress(body), self.path)
+
+    def _put(self, table: str, *values: object) -> int:
+        with self._explained():
+            query = f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(values))})"
+            return self._db.execute(query, values).lastrowid or 0
+
+    def _value(self, query: str, *values: object) -> Any:
+        return next(iter(self._rows(query, *values)), (None,))[0]
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, zlib.error) as error:
+            raise UsageError(f"cannot use the history {self.path}: {error}.") from None

@@ -1,0 +1,177 @@
+"""`fwbench.suite`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from .. import cache
+from ..cpu.facts import processor_facts
+from ..measure.planner import Planner
+from ..measure.run import PathText
+from ..observer import Observer
+from ..results.comparison import Comparison
+from ..results.entry import Alarm, Entry, SuiteRun
+from ..results.result import Result
+from ..results.store import ResultFile
+from ..verdicts.paired import Rule
+from ..verdicts.statistics import ERROR_RATE
+from ..worker import Unsupported
+from .alarms import Watch
+from .cases import Cases, Item
+from .points import digest
+from .store import History
+from .suite_file import Suite
+from .tasks import Executor, Task, one_by_one
+
+# How far back before this run's first revision steps are looked for.
+_LOOK_BACK = 100
+
+
+def suite(
+    file: PathText,
+    *,
+    history: PathText | None = None,
+    ray: str | None = None,
+    retry: bool = False,
+    json: PathText | None = None,
+    observer: Observer | None = None,
+    plugins: Iterable[object] = (),
+) -> SuiteRun:
+    """Measure what the history lacks, and confirm its steps, as `fwbench suite` does."""
+    observer, plugins = observer or Observer(), list(plugins)
+    plan = Suite.load(Path(file).expanduser())
+    path = Path(history).expanduser() if history else plan.history
+    output, planner = ResultFile(json, keep=[str(path)]), Planner(observer, plugins, plan.files)
+    with ExitStack() as stack:
+        executor: Executor = partial(one_by_one, planner, observer)
+        machine, device = plan.machine or _this_machine(planner), None
+        if ray:
+            from .cluster import Cluster
+
+            cluster = stack.enter_context(Cluster(ray, plan, planner, plugins, observer))
+            executor, machine, device = cluster.run, plan.machine or "ray", "cpu"
+        cases = Cases(plan, planner, machine, device)
+        store = stack.enter_context(closing(History(path, create=True)))
+        name = digest(plan.table.values, machine)
+        # A twin would measure the same cases at the same time.
+        waiting = partial(observer.progress, "waiting for the same suite to finish")
+        stack.enter_context(cache.locked(path.with_name(f".{path.name}.{name}"), waiting))
+        outcome = _Run(plan, cases, store, executor, observer, retry).finish(name)
+    output.write(outcome)
+    return outcome
+
+
+def _this_machine(planner: Planner) -> str:
+    """By its hardware, since hosted runners change their names."""
+    devices: list[str] = []
+    for hardware in planner.registry.hardware.values():
+        with suppress(Unsupported):
+            devices += hardware.devices()
+    return digest(processor_facts()["model"], devices)
+
+
+class _Run:
+    def __init__(
+        self,
+        plan: Suite,
+        cases: Cases,
+        store: History,
+        executor: Executor,
+        observer: Observer,
+        retry: bool,
+    ) -> None:
+        self._plan, self._cases, self._store = plan, cases, store
+        self._executor, self._observer, self._retry = executor, observer, retry
+        self._taken: set[str] = set()
+
+    def finish(self, name: str) -> SuiteRun:
+        cases, store = self._cases, self._store
+        self._run, targets = store.begin_run(name, cases.targets)
+        items = cases.items([each for each in targets if cases.still_names(each)], self._run)
+        items = list({(each.point.series, each.point.revision): each for each in items}.values())
+        measured = self._measure(items)
+        pairs = self._with_base(items)
+        comparisons = self._compare(pairs, ERROR_RATE / (len(pairs) or 1))
+        store.set_verdicts(name, [self._key(*pair) for pair in pairs])
+        by_series: dict[str, list[Item]] = {}
+        for item in items:
+            by_series.setdefault(item.point.series, []).append(item)
+        alarms = {
+            (alarm.kind, alarm.head): alarm for e in by_series.values() for alarm in self._alarms(e)
+        }
+        store.finish_run(self._run)
+        results = tuple(store.result(each.point) for each in items)
+        return SuiteRun(results, tuple(comparisons), tuple(alarms.values()), measured)
+
+    def _measure(self, items: Sequence[Item]) -> int:
+        wanted = (None, "wrong", "unsupported", "crashed", "timeout") if self._retry else (None,)
+        left = [each for each in items if self._store.status(each.point) in wanted]
+        for at, result in self._executor([Task((e.target,), e.model, e.options) for e in left]):
+            assert isinstance(result, Result)
+            self._store.add(left[at].point, result)
+            self._observer.finished(result)
+        return len(left)
+
+    def _with_base(self, items: Sequence[Item]) -> list[tuple[Item, Item]]:
+        bases = [each for each in items if each.target == self._cases.base]
+        return [
+            (base, head)
+            for base in bases
+            for head in items
+            if head.target != base.target
+            and (head.model, head.options) == (base.model, base.options)
+        ]
+
+    def _key(self, base: Item | Entry, head: Item | Entry) -> str:
+        points = (each.point if isinstance(each, Item) else each for each in (base, head))
+        return digest([(each.series, each.revision) for each in points], self._plan.threshold)
+
+    def _compare(self, pairs: Sequence[tuple[Item, Item]], error_rate: float) -> list[Comparison]:
+        plan, keys = self._plan, [self._key(*pair) for pair in pairs]
+        left = [at for at, key in enumerate(keys) if self._lacks(key)]
+        tasks = [
+            Task(
+                (base.target, head.target),
+                head.model,
+                replace(head.options, budget=plan.compare_budget),
+                Rule(plan.threshold, error_rate),
+                plan.explain,
+            )
+            for base, head in (pairs[at] for at in left)
+        ]
+        for at, comparison in self._executor(tasks):
+            assert isinstance(comparison, Comparison)
+            self._store.add_comparison(keys[left[at]], comparison)
+            self._taken.add(keys[left[at]])
+        return [found for key in keys if (found := self._store.comparison(key))]
+
+    def _lacks(self, key: str) -> bool:
+        found = self._store.comparison(key)
+        undecided = found and found.verdict in ("inconclusive", "failed") and key not in self._taken
+        return found is None or bool(self._retry and undecided)
+
+    def _alarms(self, items: Sequence[Item]) -> Iterator[Alarm]:
+        """Of one series: those at this run's revisions, and those that it is the first to raise."""
+        like, store, plan = items[0], self._store, self._plan
+        revisions = {each.point.revision for each in items}
+        entries = store.entries(like.point.series)
+        first = next(at for at, each in enumerate(entries) if each.revision in revisions)
+
+        def compare(base: Entry, head: Entry) -> Comparison | None:
+            ours, theirs = (self._cases.again(each, like, self._run) for each in (base, head))
+            if ours and theirs:
+                return self._compare([(ours, theirs)], ERROR_RATE)[0]
+            return store.comparison(self._key(base, head))
+
+        repeatable = like.point.revision != f"run {self._run}"
+        known = store.alarms(like.point.series)
+        watch = Watch(plan.threshold, plan.memory_threshold, compare, repeatable, known)
+        for each in watch.suspicions(entries[max(0, first - _LOOK_BACK) :]):
+            if not (each.alarm and each.alarm.head == each.head):
+                store.drop_doubt(each.kind, each.head)
+            if alarm := each.alarm:
+                is_new = store.add_alarm(alarm, self._key(alarm.base, alarm.head), self._run)
+                if is_new or alarm.head.revision in revisions:
+                    yield alarm

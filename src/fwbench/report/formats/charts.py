@@ -1,0 +1,79 @@
+"""The geometry of the page's charts, in a box of WIDTH by HEIGHT."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...results.entry import Entry, short
+from ..units import duration
+
+WIDTH, HEIGHT = 400, 90
+_BINS, _MOST_DOTS = 50, 60
+
+
+@dataclass(frozen=True)
+class Histogram:
+    outlines: list[str]
+    low: str
+    high: str
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    y: float
+    kind: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Line:
+    path: str
+    marks: list[Mark]
+    low: str
+    high: str
+
+
+def histogram(sides: Sequence[Sequence[float]]) -> Histogram:
+    """On one axis, each scaled to its own peak. The slowest 1% would squeeze the rest together."""
+    low = min(min(each) for each in sides)
+    high = max(float(np.percentile(each, 99)) for each in sides)
+    low, high = low - 0.01 * high, 1.01 * high
+    outlines = []
+    for samples in sides:
+        counts, _ = np.histogram(samples, _BINS, (low, high))
+        tops = HEIGHT - (HEIGHT - 2) * counts / max(1, counts.max())
+        steps = "".join(f"V{top:.1f}h{WIDTH / _BINS:g}" for top in tops)
+        outlines.append(f"M0 {HEIGHT}{steps}V{HEIGHT}")
+    return Histogram(outlines, duration(max(low, 0)), duration(high))
+
+
+def line(
+    entries: Sequence[Entry],
+    figure: str,
+    show: Callable[[int], str],
+    alarmed: Collection[str],
+) -> Line | None:
+    """`alarmed` are revisions. The axis spans at least 20%, or noise would look like steps."""
+    values = np.array([getattr(each, figure) or np.nan for each in entries], float)
+    if np.isnan(values).all():
+        return None
+    middle = (np.nanmin(values) + np.nanmax(values)) / 2
+    low, high = min(np.nanmin(values), 0.9 * middle), max(np.nanmax(values), 1.1 * middle)
+    xs, ys = np.linspace(0, WIDTH, len(values)), HEIGHT * (high - values) / (high - low)
+    drawn = np.flatnonzero(~np.isnan(values))
+    if len(drawn) > WIDTH:  # each column's extremes, so that no spike is lost
+        columns = np.array_split(drawn, WIDTH // 2)
+        drawn = np.unique([e[pick(values[e])] for e in columns for pick in (np.argmin, np.argmax)])
+    marks: dict[tuple[str, int], Mark] = {}
+    for at, each in enumerate(entries):
+        kind = "alarm" if each.revision in alarmed else "dot" if each.status == "ok" else "gap"
+        if kind != "dot" or len(entries) <= _MOST_DOTS:
+            missing = np.isnan(values[at])
+            said = each.status if missing else show(getattr(each, figure))
+            title = f"{short(each.revision)} {each.subject}: {said}"
+            x, y = round(xs[at], 1), HEIGHT if missing else round(ys[at], 1)
+            marks[kind, int(x // 4)] = Mark(x, y, kind, title)
+    path = "M" + "L".join(f"{xs[at]:.1f} {ys[at]:.1f}" for at in drawn)
+    return Line(path, [*marks.values()], show(low), show(high))

@@ -1,0 +1,119 @@
+"""`fwbench.write_report`."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from ..errors import UsageError
+from ..history.points import digest
+from ..history.store import MAGIC, History
+from ..interfaces.reporter import Report, Reporter
+from ..measure.run import PathText, listed
+from ..registry import Registry
+from ..results.comparison import Bisection, Comparison
+from ..results.entry import Alarm, Entry, Point, details_of
+from ..results.load import load_saved
+from ..results.result import Result
+from ..results.store import writable
+from ..worker import write_atomically
+
+_MOST_WHOLE = 100
+
+
+def write_report(
+    files: PathText | Sequence[PathText],
+    *,
+    output: PathText | None = None,
+    format: str | None = None,
+    plugins: Iterable[object] = (),
+) -> Path | None:
+    """As `fwbench report` does. Gives the file written, unless `output` is `-` for stdout."""
+    names = list(dict.fromkeys(listed(files)))
+    reporter = _reporter(Registry(plugins), format, output)
+    path = None if output == "-" else writable(output or f"fwbench-report{reporter.suffix}", names)
+    content = reporter.render(_gathered(names)).encode(errors="backslashreplace")
+    if path:
+        write_atomically(path, content)
+    else:
+        with suppress(BrokenPipeError), open(sys.stdout.fileno(), "wb", closefd=False) as out:
+            out.write(content)
+    return path
+
+
+def _reporter(registry: Registry, format: str | None, output: PathText | None) -> Reporter:
+    if format or output in (None, "-"):
+        return registry.reporters[(format or "html").lower()]
+    by_suffix = {each.suffix: each for each in registry.reporters.values()}
+    suffix = os.path.splitext(output or "")[1].lower()
+    if suffix not in by_suffix:
+        raise UsageError(f"{output} ends in none of {', '.join(by_suffix)}. Pass --format.")
+    return by_suffix[suffix]
+
+
+class _Gatherer:
+    def __init__(self) -> None:
+        self.series: dict[tuple[str, str], list[Entry]] = {}
+        self.current: list[tuple[Entry, Callable[[], Result]]] = []
+        self.comparisons: list[Comparison] = []
+        self.alarms: list[Alarm] = []
+        self.bisections: list[Bisection] = []
+
+    def add_history(self, history: History) -> None:
+        for series, grouped in groupby(history.entries(), key=lambda each: each.series):
+            entries = self.series[str(history.path), series] = [*grouped]
+            self.current.append((entries[-1], partial(history.result, entries[-1])))
+        self.comparisons += history.verdicts()
+        self.alarms += history.alarms()
+
+    def add_file(self, name: str) -> None:
+        """Files that hold the same case of the same target make a series, in the order given."""
+        saved = load_saved(name)
+        compared = [*saved.comparisons, *(each.comparison for each in saved.alarms)]
+        sides = {id(side) for each in compared if each for side in (each.base, each.head)}
+        for result in saved.results:
+            case, source = result.case, result.environment.get("source", {})
+            series = digest(result.target, case.model, case.backend, case.device, case.precision)
+            series += details_of(result)
+            revision, subject = source.get("commit", Path(name).name), source.get("subject", "")
+            entry = Entry.of(
+                Point(series, result.target, revision, "", subject, case.model), result, ""
+            )
+            self.series.setdefault(("", series), []).append(entry)
+            if id(result) not in sides:
+                self.current.append((entry, partial(lambda whole: whole, result)))
+        self.comparisons += saved.comparisons
+        self.alarms += saved.alarms
+        self.bisections += filter(None, [saved.bisection])
+
+
+def _gathered(names: Sequence[str]) -> Report:
+    found = _Gatherer()
+    with ExitStack() as stack:
+        for name in names:
+            if _is_history(path := Path(name).expanduser()):
+                found.add_history(stack.enter_context(closing(History(path))))
+            else:
+                found.add_file(name)
+        if not found.series:
+            raise UsageError(f"there is no result in {', '.join(names) or 'no file'}.")
+        current = sorted(found.current, key=lambda each: (each[0].status == "ok", *_order(each[0])))
+        results = [whole() for _, whole in current[:_MOST_WHOLE]]
+    series = sorted(found.series.values(), key=lambda entries: _order(entries[0]))
+    entries = [entry for entry, _ in current]
+    return Report(series, entries, results, found.comparisons, found.alarms, found.bisections)
+
+
+def _order(entry: Entry) -> tuple[str, str, str]:
+    return entry.model, entry.case, entry.track
+
+
+def _is_history(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(MAGIC)) == MAGIC
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}.") from None

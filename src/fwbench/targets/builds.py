@@ -1,0 +1,128 @@
+"""Builds a commit, once for each set of flags."""
+
+import hashlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from .. import cache
+from ..worker import Unsupported, write_atomically
+from .environments import make_environment
+from .git import GitError
+from .source import Source
+
+_READY, _LOG = "ready", "build.log"
+_LOG_BYTES = 16_000
+# The build ends when its stdin closes, so it outlives no fwbench, in a container or out of one.
+_SUPERVISED = """
+exec 3<&0 </dev/null
+(cat <&3; kill -KILL 0) >/dev/null 2>&1 &
+script=$1; shift
+bash -euxo pipefail "$script" "$@" 3<&-
+"""
+
+
+class BuildFailed(Unsupported):
+    def __init__(self, message: str, log: str) -> None:
+        super().__init__(message)
+        self.log = log
+
+
+def built(source: Source, python: str, progress: Callable[[str], None]) -> Path:
+    """The folder that the build filled. `python` is the version for a build outside a container.
+
+    A failure is not cached: its cause may be the disk or the network.
+    """
+    home = cache.section("builds") / _key(source, python)
+    with cache.locked(home, lambda: progress("waiting for another fwbench to make this build")):
+        with suppress(FileNotFoundError):
+            return home / (home / _READY).read_text() / "output"
+        shutil.rmtree(home, ignore_errors=True)
+        home.mkdir(exist_ok=True)
+        # A new name for each attempt: a compiler of a killed one may still be writing.
+        attempt = Path(tempfile.mkdtemp(prefix="attempt-", dir=home))
+        try:
+            _build(source, python, attempt, home / _LOG, progress)
+        except BaseException:
+            shutil.rmtree(attempt, ignore_errors=True)
+            raise
+        for name in ("source", "tools"):  # gigabytes, for a framework
+            shutil.rmtree(attempt / name, ignore_errors=True)
+        write_atomically(home / _READY, attempt.name.encode())
+        return attempt / "output"
+
+
+def _key(source: Source, python: str) -> str:
+    container = source.container
+    where = [container.identity, container.python, container.options] if container else python
+    made_of = [source.script, sorted(source.flags.items()), source.build_requirements, where]
+    digest = hashlib.sha256(json.dumps([source.commit.hash, *made_of]).encode()).hexdigest()
+    return f"{source.commit.hash[:12]}-{digest[:16]}"
+
+
+def _build(
+    source: Source, python: str, attempt: Path, log: Path, progress: Callable[[str], None]
+) -> None:
+    what = f"{source.name} at {source.commit.hash[:12]}"
+    progress(f"checking out {what}")
+    try:
+        source.repository.check_out(source.commit.hash, attempt / "source")
+    except GitError as error:
+        raise Unsupported(f"cannot check out {what}: {error}") from None
+    (attempt / "output").mkdir()
+    command, variables = _command(source, python, attempt, progress)
+    progress(f"building {what}, with its log in {log}")
+    fault = _run(command, variables, attempt / "source", log, source.timeout)
+    if not (fault or any((attempt / "output").iterdir())):
+        fault = "left nothing in $OUTPUT"
+    if fault:
+        with log.open("rb") as file:
+            file.seek(max(0, log.stat().st_size - _LOG_BYTES))
+            tail = file.read().decode(errors="replace")
+        raise BuildFailed(f"the build of {what} {fault}. Its log is {log}.", tail)
+
+
+def _command(
+    source: Source, python: str, attempt: Path, progress: Callable[[str], None]
+) -> tuple[list[str], dict[str, str]]:
+    script, container = attempt / "build.sh", source.container
+    flags = [f"{name}={value}" for name, value in source.flags.items()]
+    command = ["bash", "-c", _SUPERVISED, "build", str(script), *flags]
+    jobs = os.environ.get("FWBENCH_JOBS") or str(len(os.sched_getaffinity(0)))
+    own = {**source.flags, "OUTPUT": str(attempt / "output"), "JOBS": jobs}
+    script.write_text(source.script)
+    if container:
+        options = [f"--workdir={attempt / 'source'}"]
+        variables = {**own, "PYTHON": container.python}
+        return container.command(command, variables, [attempt], options), dict(os.environ)
+    tools = ("pip", "setuptools", "wheel", *source.build_requirements)
+    interpreter = make_environment(attempt / "tools", python, tools, progress)
+    inherited = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
+    path = os.pathsep.join([str(interpreter.parent), *os.get_exec_path()])
+    found = {"PATH": path, "PYTHON": str(interpreter), "VIRTUAL_ENV": str(attempt / "tools")}
+    return command, {**inherited, **found, **own}
+
+
+def _run(
+    command: list[str], variables: dict[str, str], folder: Path, log: Path, timeout: float
+) -> str:
+    """What went wrong, if anything."""
+    with (
+        log.open("wb") as file,
+        subprocess.Popen(
+            command, env=variables, cwd=folder, stdin=subprocess.PIPE, stdout=file, stderr=file,
+            start_new_session=True,
+        ) as process,
+    ):  # fmt: skip
+        try:
+            status = process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            return f"passed its build_timeout of {timeout:g} s"
+    return f"failed with status {status}" if status else ""

@@ -1,0 +1,172 @@
+"""The `[targets.NAME]` tables of a TOML file, checked."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from ..config import Scalar, Table
+from ..errors import unknown
+from ..interfaces.backend import Backend, SourceRecipe
+from ..interfaces.setting import Setting
+from .containers import ENGINES, Container
+from .target import Package, parse_package
+
+NAME = r"[A-Za-z][\w.-]*"
+_OF_A_BUILD = (
+    *("ref", "build", "recipe", "flags", "toolchain", "build_image", "build_requirements"),
+    "build_timeout",
+)
+_OF_AN_INSTALLATION = ("repository", "run_image", "requirements", "python")
+_OF_A_CONTAINER = ("engine", "container_options")
+_KEYS = (
+    *("extends", "target", "backend", "variables"),
+    *(*_OF_A_BUILD, *_OF_AN_INSTALLATION, *_OF_A_CONTAINER),
+)
+_TIMEOUT = Setting("build_timeout", 12 * 3600.0, "", minimum=1)
+
+
+@dataclass(frozen=True)
+class Definition:
+    backend: str
+    variables: Mapping[str, str]
+    target: str = ""
+    """What the name stands for, if it is only short for that."""
+    repository: str = ""
+    ref: str = ""
+    recipe: SourceRecipe | None = None
+    """With the target's own script, flags and requirements in it."""
+    packages: tuple[Package, ...] = ()
+    python: str = ""
+    build_in: Container | None = None
+    run_in: Container | None = None
+    timeout: float = 0.0
+
+
+def definitions_in(document: Table, backends: Mapping[str, Backend]) -> dict[str, Definition]:
+    tables = document.table("targets")
+    for name in tables.values:
+        if not re.fullmatch(NAME, name):
+            raise tables.error(name, "a name is a letter, then letters, digits, '.', '_' or '-'.")
+        if any(isinstance(v, dict) and k.isdigit() for k, v in tables.table(name).values.items()):
+            raise tables.error(name, 'quote a name with a dot, as in [targets."v1.4"].')
+        tables.table(name).only(_KEYS)
+    return {name: _definition(_extended(tables, name, ()), backends) for name in tables.values}
+
+
+def _extended(tables: Table, name: str, by: tuple[str, ...]) -> Table:
+    table = tables.table(name)
+    if not (parent := table.text("extends")):
+        return table
+    if parent not in tables:
+        raise table.error("extends", str(unknown("target", parent, tables.values)))
+    if parent in (*by, name):
+        raise table.error("extends", f"'{parent}' would extend itself.")
+    inherited = _extended(tables, parent, (*by, name))
+    merged = {**inherited.values, **table.values}
+    for key in {"flags", "variables"} & merged.keys():
+        merged[key] = {**inherited.scalars(key), **table.scalars(key)}
+    for own, other in (("build", "recipe"), ("recipe", "build")):
+        if own in table and other not in table:
+            merged.pop(other, None)
+    return replace(table, values=merged)
+
+
+def _definition(table: Table, backends: Mapping[str, Backend]) -> Definition:
+    backend = table.text("backend")
+    if backend and backend not in backends:
+        raise table.error("backend", str(unknown("backend", backend, backends)))
+    shared = Definition(backend, _assignments(table, "variables"))
+    if "target" in table:
+        _refuse(table, (*_OF_A_BUILD, *_OF_AN_INSTALLATION, *_OF_A_CONTAINER), "not go with target")
+        base, comma, rest = table.text("target").partition(",")
+        return replace(shared, target=(base if base == "." else table.beside(base)) + comma + rest)
+    if "repository" not in table:
+        _refuse(table, _OF_A_BUILD, "nothing without a repository")
+        if "run_image" not in table:
+            raise table.error("", "it needs a repository, a run_image or a target.")
+    owner, recipe = _recipe(table, backends) if "repository" in table else ("", None)
+    with table.blaming("requirements"):
+        needed = (*table.texts("requirements"), *(recipe.requirements if recipe else ()))
+        packages = tuple(parse_package(each.replace(" ", "")) for each in needed)
+    own = {each.name for each in packages[: len(table.texts("requirements"))]}
+    python, is_version = table.text("python"), re.fullmatch(r"3\.\d+", table.text("python"))
+    build_in = _container(table, table.text("build_image") or _toolchain(table, recipe))
+    run_in = _container(table, table.text("run_image"))
+    if python and not (is_version or build_in or run_in):
+        raise table.error("python", 'without an image it is a version, such as "3.10".')
+    if not (build_in or run_in):
+        _refuse(table, _OF_A_CONTAINER, "nothing without an image")
+    if build_in:
+        _refuse(table, ("build_requirements",), "nothing in an image, which must hold them")
+    with table.blaming("build_timeout"):
+        timeout = _TIMEOUT.parse(table.values.get("build_timeout", _TIMEOUT.default))
+    return replace(
+        shared,
+        backend=backend or owner,
+        repository=table.text("repository") and table.beside(table.text("repository")),
+        ref=table.text("ref", "HEAD"),
+        recipe=recipe,
+        packages=tuple(
+            each
+            for at, each in enumerate(packages)
+            if at < len(table.texts("requirements")) or each.name not in own
+        ),
+        python=python if is_version else "",
+        build_in=build_in,
+        run_in=run_in,
+        timeout=timeout,
+    )
+
+
+def _refuse(table: Table, keys: tuple[str, ...], why: str) -> None:
+    for key in filter(table.__contains__, keys):
+        raise table.error(key, f"it does {why}.")
+
+
+def _recipe(table: Table, backends: Mapping[str, Backend]) -> tuple[str, SourceRecipe]:
+    """With the backend that it belongs to."""
+    if ("build" in table) == ("recipe" in table):
+        raise table.error("", "a repository needs one of build and recipe.")
+    known = {
+        r.name: (name, r) for name, e in reversed([*backends.items()]) for r in e.source_recipes
+    }
+    if "build" in table:
+        owner, recipe = "", SourceRecipe("", table.text("build"))
+    elif table.text("recipe") in known:
+        owner, recipe = known[table.text("recipe")]
+    else:
+        raise table.error("recipe", str(unknown("recipe", table.text("recipe"), known)))
+    return owner, replace(
+        recipe,
+        flags={**recipe.flags, **_assignments(table, "flags")},
+        build_requirements=(*recipe.build_requirements, *table.texts("build_requirements")),
+    )
+
+
+def _toolchain(table: Table, recipe: SourceRecipe | None) -> str:
+    name, images = table.text("toolchain"), recipe.toolchains if recipe else {}
+    if name and name not in images:
+        raise table.error("toolchain", f"{unknown('toolchain', name, images)} Or set build_image.")
+    return images.get(name, "")
+
+
+def _container(table: Table, image: str) -> Container | None:
+    engine, python = table.text("engine"), table.text("python", "python3")
+    if engine and engine not in ENGINES:
+        raise table.error("engine", str(unknown("engine", engine, ENGINES)))
+    command = f"python{python}" if python[0].isdigit() else python
+    return Container(image, command, engine, table.texts("container_options")) if image else None
+
+
+def _assignments(table: Table, key: str) -> dict[str, str]:
+    for name, value in table.scalars(key).items():
+        if not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise table.table(key).error(name, "a name is letters, digits and '_', with no -D.")
+        if isinstance(value, float):  # 3.10 would become 3.1
+            raise table.table(key).error(name, "put a version or a fraction in quotes.")
+    return {name: _as_text(value) for name, value in table.scalars(key).items()}
+
+
+def _as_text(value: Scalar) -> str:
+    """cmake and make both understand 1 and 0."""
+    return str(int(value) if isinstance(value, bool) else value)

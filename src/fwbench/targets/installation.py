@@ -1,0 +1,82 @@
+"""Makes an interpreter for a target that is packages, a commit or an image."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from .. import cache
+from ..errors import UsageError
+from ..interfaces.backend import Backend
+from ..worker import Unsupported
+from .builds import built
+from .containers import Container
+from .environments import environment_for
+from .launch import Interpreter
+from .pythons import preferred_version
+from .target import Package, Target, parse_package
+
+
+def installed(target: Target, backend: Backend, progress: Callable[[str], None]) -> Interpreter:
+    """Raises `Unsupported`. A build's wheels are installed; anything else is imported in place."""
+    source, packages = target.source, list(target.packages)
+    recipe = backend.recipe([each.requirement for each in packages if each.requirement])
+    wheels: list[Package] = []
+    paths: dict[str, list[Path]] = {}
+    if source:
+        version = source.python or preferred_version(recipe.python)
+        output = built(source, version, progress)
+        wheels = _wheels_in(output)
+        libraries = [output / "lib"] if (output / "lib").is_dir() else []
+        paths = {"PYTHONPATH": [] if wheels else [output], "LD_LIBRARY_PATH": libraries}
+        if wheels:
+            recipe = backend.recipe([e.requirement for e in (*wheels, *packages) if e.requirement])
+        if source.python or not (wheels or source.container):
+            recipe = replace(recipe, python=f"=={version}")
+    if container := target.container:
+        site = _site_in(container, wheels, packages, progress)
+        paths["PYTHONPATH"] = [*paths.get("PYTHONPATH", ()), *site]
+        interpreter = Interpreter(container.python, paths, container)
+        # Here, since an image that cannot start says nothing about the build in it.
+        container.output_of(interpreter.command(["-c", "import numpy"], {})[0])
+        return interpreter
+    needed = [*wheels, *packages] or [parse_package("numpy")]
+    return Interpreter(environment_for(needed, recipe, progress), paths)
+
+
+def _wheels_in(output: Path) -> list[Package]:
+    try:
+        return [parse_package(str(each)) for each in sorted(output.glob("*.whl"))]
+    except UsageError as error:
+        raise Unsupported(f"the build's {error}") from None
+
+
+def _site_in(
+    container: Container,
+    wheels: list[Package],
+    packages: list[Package],
+    progress: Callable[[str], None],
+) -> list[Path]:
+    """What the image's own pip installs. The wheels' dependencies are the image's to give."""
+    if not (wheels or packages):
+        return []
+    made_of = [container.identity, container.python, [e.source for e in (*wheels, *packages)]]
+    digest = hashlib.sha256(json.dumps(made_of).encode()).hexdigest()
+    home = cache.section("environments") / f"image-{digest[:16]}"
+    with cache.locked(home, lambda: progress("waiting for another fwbench to install this")):
+        if not (home / "site").is_dir():
+            progress(f"installing in {container.image}")
+            shutil.rmtree(home, ignore_errors=True)
+            home.mkdir()
+            attempt = Path(tempfile.mkdtemp(dir=home))
+            pip = [container.python, "-m", "pip", "install", "--upgrade", f"--target={attempt}"]
+            for these, options in ((packages, []), (wheels, ["--no-deps", "--no-index"])):
+                if these:
+                    folders = [attempt, *(each.file.parent for each in these if each.file)]
+                    arguments = [*pip, *options, *(each.source for each in these)]
+                    container.output_of(container.command(arguments, {}, folders))
+            attempt.rename(home / "site")
+    return [home / "site"]

@@ -1,0 +1,107 @@
+"""Reads a target that may be a name from fwbench.toml, with `@REF` to pick a commit."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from ..config import Table
+from ..errors import UsageError, unknown
+from ..interfaces.backend import Backend
+from .definitions import NAME, Definition, definitions_in
+from .git import Repository
+from .source import Source
+from .target import Target, overrides_in, parse_target
+
+_NAMED = re.compile(rf"({NAME})(?:@(?![a-z+]+://)([^\s,]+))?\s*(,.*)?", re.DOTALL)
+
+
+class NamedTargets:
+    def __init__(self, backends: Mapping[str, Backend], files: Sequence[Table] | None) -> None:
+        """Later `files` win. With `None`, the nearest fwbench.toml is read if a name needs it."""
+        self._backends, self._files = backends, files
+        self._repositories: dict[str, Repository] = {}
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        files = (
+            self._files if self._files is not None else filter(None, [Table.nearest(Path.cwd())])
+        )
+        return {n: e for file in files for n, e in definitions_in(file, self._backends).items()}
+
+    def parse(self, text: str) -> Target:
+        name, ref, _ = self._split(text)
+        if not name:
+            return self._unnamed(text)
+        definition = self.definitions[name]
+        _, variables, options = overrides_in(text)
+        target = parse_target(definition.target) if definition.target else Target(text)
+        source = None
+        if recipe := definition.recipe:
+            # Left as a variable, it would be listed as a difference and change nothing.
+            flags = {key: variables.pop(key, value) for key, value in recipe.flags.items()}
+            repository = self._repository(name)
+            source = Source(
+                name, repository, repository.commit(ref or definition.ref), recipe.script,
+                recipe.name, flags, tuple(recipe.build_requirements), definition.python,
+                definition.build_in, definition.timeout,
+            )  # fmt: skip
+        return replace(
+            target,
+            text=text,
+            packages=target.packages or definition.packages,
+            variables={**target.variables, **definition.variables, **variables},
+            options={**target.options, **options},
+            source=source,
+            container=definition.run_in,
+            backend=definition.backend or None,
+        )
+
+    def pinned(self, text: str) -> list[str]:
+        """With its ref as a commit. `NAME@OLD..NEW` gives each after OLD, as git reads it."""
+        name, ref, rest = self._split(text)
+        if not (name and self.definitions[name].recipe):
+            return [text]
+        old, dots, new = (ref or self.definitions[name].ref).partition("..")
+        repository = self._repository(name)
+        commits = repository.after(old, new or "HEAD") if dots else [repository.commit(old).hash]
+        return [f"{name}@{each[:12]}{rest}" for each in commits]
+
+    def commits_between(self, good: str, bad: str) -> dict[str, str] | None:
+        """Each commit from good to bad and its target, or `None` if neither is a source build."""
+        ends = [self.parse(text).source if self._split(text)[0] else None for text in (good, bad)]
+        if not any(ends):
+            return None
+        (name, _, rest), (other_name, _, other_rest) = self._split(good), self._split(bad)
+        if (name, rest) != (other_name, other_rest):
+            raise UsageError(f"'{good}' and '{bad}' must be the same but for what follows the @.")
+        first, last = (each.commit.hash for each in ends if each)
+        if first == last:
+            raise UsageError(f"good and bad are both {first[:12]}.")
+        commits = [first, *self._repository(name).after(first, last)]
+        return {each: f"{name}@{each[:12]}{rest}" for each in commits}
+
+    def _split(self, text: str) -> tuple[str, str, str]:
+        """Name, ref and overrides, or empty texts if it is no name."""
+        found = _NAMED.fullmatch(text.strip())
+        if not found or found[1] not in self.definitions:
+            return "", "", ""
+        if found[2] and not self.definitions[found[1]].recipe:
+            raise UsageError(f"target '{found[1]}' has no repository, so it takes no @{found[2]}.")
+        return found[1], found[2] or "", found[3] or ""
+
+    def _unnamed(self, text: str) -> Target:
+        found = _NAMED.fullmatch(text.strip())
+        if found and found[2] and not Path(text.partition(",")[0]).exists():
+            raise UsageError(f"{unknown('target', found[1], self.definitions)} See fwbench.toml.")
+        try:
+            return parse_target(text)
+        except UsageError as error:
+            if found and self.definitions and "not a file or folder" in str(error):
+                raise unknown("target", found[1], self.definitions) from None
+            raise
+
+    def _repository(self, name: str) -> Repository:
+        location = self.definitions[name].repository
+        return self._repositories.setdefault(location, Repository(location))

@@ -1,0 +1,72 @@
+"""The real asv, in a repository that is not fwbench's."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from projects import SLOWER, git
+
+FLAGS = "--threads 1 --set size=tiny --warmup 1 --iterations 20"
+# The least with which asv can flag anything.
+SEVEN_ROUNDS = ("--attribute", "rounds=7", "--bench", "latency")
+
+
+@pytest.fixture
+def own(project, tmp_path, monkeypatch):
+    made = project.clone(tmp_path / "own")
+    monkeypatch.chdir(made.folder)
+    return made
+
+
+def asv(tmp_path, *arguments):
+    """With its file of machines kept from the user's."""
+    start = (
+        "from asv import machine, main; "
+        f"machine.MachineCollection.get_machine_file_path = lambda: {str(tmp_path / 'm.json')!r}; "
+        "main.main()"
+    )
+    command = [sys.executable, "-c", start, *arguments, *["-e"] * (arguments[0] != "publish")]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def test_init_and_continuous_flag_the_slower_commit(cli, own, tmp_path):
+    git(own.folder, "reset", "-q", "--hard", own.commits[SLOWER - 1])
+    git(own.folder, "checkout", "-qb", "change", own.commits[SLOWER])
+    assert (
+        cli("asv", "init", "--model=op.relu", f"--flags={FLAGS}", "--backend=extension").returncode
+        == 0
+    )
+    done = asv(tmp_path, "continuous", "master", "HEAD", *SEVEN_ROUNDS)
+    assert done.returncode == 1 and "PERFORMANCE DECREASED" in done.stdout, done.stdout
+
+    (file,) = own.folder.glob(f".asv/results/*/{own.commits[SLOWER][:8]}-*.json")
+    saved = json.loads(file.read_text())
+    row = dict(
+        zip(saved["result_columns"], saved["results"]["models.Models.track_latency"], strict=False)
+    )
+    assert [len(set(each)) > 1 and len(each) for each in row["samples"]] == [7]
+    assert not list(own.folder.glob(".asv/env/*/lib/*/site-packages/fwbench*"))
+
+    own.commit("Leaky", FLOOR=0.1)
+    done = asv(tmp_path, "run", "HEAD^!", "--quick")
+    assert done.returncode and "op.relu is wrong" in done.stdout
+    assert asv(tmp_path, "publish").returncode == 0
+    assert (own.folder / ".asv/html/index.html").exists()
+
+
+def test_with_nothing_to_measure_it_fails(cli, own, tmp_path):
+    git(own.folder, "rm", "-q", "setup.py")
+    assert "--require" in cli("asv", "init").stderr
+    assert cli("asv", "init", "--require=six").returncode == 0
+    assert "is there already" in cli("asv", "init", "--require=six").stderr
+    done = asv(tmp_path, "run", "master^!", "--quick", "--bench", "latency")
+    assert done.returncode and "holds no framework" in done.stdout, done.stdout
+
+
+def test_master_is_the_shared_main_where_head_is_the_local_one(own, tmp_path):
+    from fwbench.asv.repository import GitWithMain
+
+    own.commit("Not pushed")
+    assert GitWithMain(".", "unused").get_hash_from_name("master") == own.commits[-2]

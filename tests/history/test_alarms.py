@@ -1,0 +1,62 @@
+"""Seeded histories, where a comparison gives the truth and a single process does not."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from packaging.version import Version
+
+from fwbench import Comparison, Entry
+from fwbench.history.alarms import Watch
+from fwbench.history.points import _position
+
+BLANK = Entry._make([None] * len(Entry._fields))._replace(status="ok")
+SIDE = SimpleNamespace(host_memory=None, device_memory=None)
+
+
+def watch(truth, noise, seed):
+    """The confirmed alarms' ends, and how many comparisons they took."""
+    seen = truth * np.exp(np.random.default_rng(seed).normal(0, noise, len(truth)))
+    entries = [BLANK._replace(revision=at, latency=each) for at, each in enumerate(seen)]
+    compared = set()
+
+    def compare(base, head):
+        compared.add((base, head))
+        ratio = truth[head.revision] / truth[base.revision]
+        verdict = "slower" if ratio > 1.05 else "same"
+        return Comparison(SIDE, SIDE, verdict, ratio=ratio, interval=(ratio, ratio))
+
+    found = Watch(0.05, 0.05, compare, True, []).suspicions(entries)
+    return {(e.alarm.base.revision, e.alarm.head.revision) for e in found if e.alarm}, len(compared)
+
+
+@pytest.mark.parametrize(("step", "noise"), [(1.2, 0.07), (1.07, 0.02)])
+def test_a_step_is_put_at_its_commit(step, noise):
+    truth = np.array([1] * 10 + [step] * 6)
+    found = [watch(truth, noise, seed)[0] for seed in range(100)]
+    assert found.count({(9, 10)}) >= 95 and all(each <= {(9, 10)} for each in found)
+
+
+def test_noise_raises_no_alarm_and_costs_few_comparisons():
+    outcomes = [watch(np.ones(60), 0.07, seed) for seed in range(50)]
+    assert not any(alarms for alarms, _ in outcomes)
+    assert np.mean([count for _, count in outcomes]) < 3
+
+
+def test_a_gradual_rise_is_given_as_a_range():
+    ((base, head),), _ = watch(np.array([1] * 8 + [1.03, 1.06] + [1.09] * 8), 0.01, 0)
+    assert base < head - 1 and base <= 8 and head >= 9
+
+
+def test_releases_sort_as_versions_do():
+    texts = [
+        "1.9",
+        "1.10.dev1",
+        "1.10a1",
+        "1.10rc2.dev0",
+        "1.10rc2",
+        "1.10",
+        "1.10.post0",
+        "1.10.1",
+    ]
+    assert sorted({*texts}, key=lambda text: _position(Version(text))) == texts

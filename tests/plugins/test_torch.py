@@ -1,0 +1,42 @@
+from dataclasses import replace
+from importlib.util import find_spec
+
+import pytest
+
+import fwbench
+import fwbench_torch
+from fwbench import testing
+from fwbench.measure.bench import Bench
+from fwbench.registry import Registry
+from fwbench.verify.accuracy import relative_error
+from fwbench.verify.reference import reference_values
+from fwbench.zoo import fwbench_models
+
+pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")
+# Unless it is installed, and so loads by itself.
+PLUGINS = () if "torch" in Registry().backends else (fwbench_torch,)
+
+
+class TestTorch(testing.BackendConformance):
+    backend, device, plugins = "torch", "cpu", PLUGINS
+    models = ("resnet18",)
+
+
+def test_every_portable_workload_in_one_worker():
+
+    plans = [TestTorch()._plan(model.name) for model in fwbench_models()]
+    with Bench(plans[0].setup, fwbench.Observer()) as bench:
+        for plan in plans:
+            outputs = bench.evaluate(plan.form)
+            for name, expected in reference_values(plan.form).items():
+                assert relative_error(outputs[name], expected) < 1e-4, plan.model.name
+
+
+def test_its_profile_names_operators():
+
+    plan = TestTorch()._plan("mlp")
+    with TestTorch()._running(replace(plan, setup=replace(plan.setup, profiling=True))) as session:
+        session.start_profile()
+        session.sample("sampling", 4)
+        calls = {each.kind: each.calls for each in session.stop_profile(4) if each.seconds > 0}
+    assert (calls["Gemm"], calls["Relu"]) == (3, 3)
