@@ -1,9 +1,13 @@
+from pathlib import Path
 from statistics import median
 
 import pytest
 
+from fwbench.worker import Job
+from fwbench.worker.timing import time_steps
+from fwbench_cuda.meter import CudaMeter
 from fwbench_cuda.meter.clocks import AROUND, GATED
-from spin_clock import Spin, clocks
+from spin import Spin
 
 pytestmark = pytest.mark.gpu
 KERNEL_SECONDS = 500e-6
@@ -36,7 +40,11 @@ class WithoutStream(Spin):
 )
 def test_whichever_clock_is_used_encloses_the_kernel(runner, method, note):
     notes = []
-    _, measured = clocks(runner(KERNEL_SECONDS, lambda _, text: notes.append(text)), count=20)
+    settings = {"cold_l2": False, "microseconds": round(KERNEL_SECONDS * 1e6)}
+    job = Job("cuda:0", "fp32", settings, Path(), Path(), lambda _, text: notes.append(text))
+    spin = runner(job, {})
+    measured = CudaMeter(job).device_time(spin, 20, *map(median, time_steps(spin, 20)))
+    assert measured.missed_stream == (runner is NamingAnotherStream)
     assert measured.method == method
     assert median(measured.samples) >= 0.99 * KERNEL_SECONDS
     assert note in "".join(notes)

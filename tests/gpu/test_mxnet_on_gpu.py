@@ -19,6 +19,7 @@ def test_cublas_runs_on_any_card_and_the_gpu_is_the_default(mxnet, precision):
     assert result.status == "ok", result.message
     assert (result.case.device, result.precision_in_effect) == ("cuda:0", precision)
     assert "host gaps" in result.device_time.method
+    assert result.kernel_time.launches >= 16, (result.notes, result.warnings)
     assert result.environment["build"]["cuda"]
     assert result.environment["build"]["cudnn"]
 

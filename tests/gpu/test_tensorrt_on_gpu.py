@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from fwbench import testing
+
 pytestmark = pytest.mark.gpu
 
 
@@ -11,11 +13,20 @@ def trt(run, request):
     return partial(run, backend="mxnet-trt", target=request.config.getoption("--trt-target"))
 
 
+class TestConformance(testing.BackendConformance):
+    backend = "mxnet-trt"
+
+    @pytest.fixture(autouse=True)
+    def _target(self, request):
+        self.target = request.config.getoption("--trt-target")
+
+
 def test_a_step_has_a_gated_time_and_the_card_is_described(trt):
     result = trt("mlp")
     assert result.status == "ok", result.message
     assert result.case.device == "cuda:0"
     assert result.device_time.method == "gated CUDA events"
+    assert 0 < result.kernel_time.busy.median < result.latency.median
     assert result.device_memory > 0
     assert result.environment["device"]["driver"]
     assert result.environment["device"]["sm_clock_mhz"]

@@ -46,6 +46,10 @@ class ContainedWorker(WorkerProcess):
     def _groups(self) -> list[int]:
         return [*super()._groups(), *self.pids]
 
+    def _working_groups(self) -> list[int]:
+        """Not the engine's client, which may hold a lock that the other side's needs."""
+        return self.pids
+
     def _exit_status(self) -> int:
         """An engine reports a signal as a shell does."""
         status = super()._exit_status()

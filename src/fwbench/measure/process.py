@@ -84,7 +84,7 @@ class WorkerProcess:
 
     def pause(self) -> None:
         """Stopped, not just idle: OpenMP's threads spin for a while after their last work."""
-        signal_groups(self._groups(), signal.SIGSTOP)
+        signal_groups(self._working_groups(), signal.SIGSTOP)
         for watchdog in {each.watchdog for each in (self._inbox, *self._workers)}:
             with suppress(ProcessLookupError):
                 os.kill(watchdog or self._process.pid, signal.SIGCONT)
@@ -111,6 +111,9 @@ class WorkerProcess:
 
     def _groups(self) -> list[int]:
         return [self._process.pid]
+
+    def _working_groups(self) -> list[int]:
+        return self._groups()
 
     def _read_until(self, done: Callable[[], bool], seconds: float) -> None:
         """Also returns when the worker has ended."""

@@ -21,7 +21,7 @@ def method_lines(result: Result) -> Iterator[str]:
         given = f", input {shapes}" if shapes else ""
         yield f"{build['framework']} {build.get('version', '')} on {where}{given}"
     if source := result.environment.get("source"):
-        yield f"built from {source['commit'][:12]}: {source['subject']}"
+        yield f"commit {source['commit'][:12]}: {source['subject']}"
     if result.latency and result.sampling:
         yield ", ".join(
             f"{key.replace('_', ' ')} {duration(result.phases[key])}" for key in START_UP_PHASES

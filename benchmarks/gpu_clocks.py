@@ -1,0 +1,88 @@
+"""fwbench beside triton's do_bench and torch.utils.benchmark: python benchmarks/gpu_clocks.py
+
+It needs a GPU, PyTorch, Triton and fwbench-torch. Then come two explanations and a training step.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+from torch.utils.benchmark import Timer
+from triton.testing import do_bench
+
+import fwbench
+from fwbench.registry import Registry
+from fwbench.worker import Job
+from fwbench_torch.runner import TorchRunner
+from spin import Spin
+
+# Longer than the work that is queued by then, behind which a shorter sleep would cost nothing.
+SLEEPING_HOST = """
+import time
+from torch.nn import functional
+linear = functional.linear
+functional.linear = lambda *arguments: time.sleep(0.01) or linear(*arguments)
+"""
+
+
+class SpinBackend(fwbench.Backend):
+    name = "spin"
+    runner = "spin:Spin"
+    hardware = ("cuda",)
+    settings = (fwbench.Setting("microseconds", 0, "the kernel's length"),)
+
+    @fwbench.hookimpl
+    def fwbench_backends(self):
+        return [self]
+
+
+def job(precision, **settings):
+    return Job("cuda:0", precision, settings, Path(), Path(), print)
+
+
+def row(name, result, runner):
+    """The peers time the very `step` that fwbench's worker does, with their own defaults."""
+    assert result.status == "ok" and result.kernel_time, (result.message, result.warnings)
+    figures = (
+        result.kernel_time.busy.median,
+        result.device_time.median,
+        result.latency.median,
+        do_bench(runner.step, return_mode="median") / 1e3,
+        Timer("step()", globals={"step": runner.step}).blocked_autorange(min_run_time=1).median,
+    )
+    cells = " | ".join(f"{each * 1e6:.2f}" for each in figures)
+    print(f"| {name} | {cells} | {result.device_time.method}", flush=True)
+
+
+def clocks():
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}; microseconds")
+    print("| work | kernel time | device time | latency | do_bench | torch.utils.benchmark |")
+    for length in (10, 100, 1000):
+        options = {"settings": {"microseconds": length, "size": "tiny"}, "plugins": [SpinBackend()]}
+        (result,) = fwbench.run("op.relu", backend="spin", budget=2, **options)
+        row(f"spin {length}", result, Spin(job("fp32", microseconds=length), {}))
+    for batch in (1, 32):
+        (result,) = fwbench.run(
+            "resnet50", backend="torch", precision="tf32", batch=batch, budget=3
+        )
+        runner = TorchRunner(job("tf32", cudnn_benchmark=False), result.environment["device"])
+        runner.load(Registry().models["resnet50"].build(result.case))
+        row(f"resnet50, batch {batch}", result, runner)
+
+
+def show(*arguments):
+    print("\n$ fwbench", *arguments, flush=True)
+    case = ["--backend", "torch", "--model", "resnet50", "--batch", "32"]
+    done = subprocess.run([sys.executable, "-m", "fwbench", *arguments, *case], capture_output=True)
+    print(done.stdout.decode() or done.stderr.decode(), "exit", done.returncode, flush=True)
+
+
+if __name__ == "__main__":
+    clocks()
+    show("compare", ".,precision=tf32", ".", "--explain")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "sitecustomize.py").write_text(SLEEPING_HOST)
+        show("compare", ".", f".,PYTHONPATH={folder}", "--explain")
+    show("run", "--train")

@@ -1,0 +1,126 @@
+import csv
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from selenium import webdriver
+
+import fwbench
+from fwbench.results.store import to_json
+from large_history import write_history
+
+DATA = Path(__file__).parents[1] / "data/format-1"
+NAMES = ["<script>document.title='run'</script>", "=1+1", "a | `b` [c](d) @e\n# f\x01"]
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    """Each name as a model, a target, a message, an operator and a flag."""
+    (found,) = fwbench.load_comparisons(DATA / "compare.json")
+    findings = []
+    for name in NAMES:
+        side = replace(found.head, case=replace(found.head.case, model=name), target=name)
+        suspects = (replace(found.explanation.suspects[0], operator=name),)
+        why = replace(found.explanation, summary=name, suspects=suspects)
+        changed = {"differences": {name: (name, [name])}, "explanation": why, "message": name}
+        findings.append(replace(found, base=side, head=side, **changed))
+        findings.append(replace(side, status="crashed", message=name, log=name))
+    (tmp_path / "hostile.json").write_text(to_json(findings))
+    return tmp_path / "hostile.json"
+
+
+@pytest.fixture
+def browser():
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("chromium and chromedriver are not installed")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking"]
+    offline += ["--disable-component-update", "--disable-sync", "--disable-quic"]
+    for each in ("--headless", "--disable-gpu", *offline, *["--no-sandbox"] * (os.geteuid() == 0)):
+        options.add_argument(each)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
+        started.set_network_conditions(offline=True, latency=0, throughput=0)
+        yield started
+
+
+def test_the_page_in_a_browser_with_no_network(browser, hostile, tmp_path):
+    files = [hostile, DATA / "history.sqlite", DATA / "compare.json"]
+    browser.get(fwbench.write_report(files, output=tmp_path / "page.html").as_uri())
+    assert [each.text for each in browser.find_elements("tag name", "h2")] == [
+        *("Verdicts", "Distributions", "Operator differences", "Build differences", "History")
+    ]
+    verdicts = browser.find_element("id", "verdicts").text
+    assert all(text in verdicts for text in (*NAMES[:2], "slower", "Change 10"))
+    assert browser.title.startswith("fwbench") and not browser.find_elements("tag name", "script")
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+    assert browser.get_log("browser") == []
+    (alarm,) = browser.find_elements("css selector", "circle.alarm")
+    assert "Change 10" in alarm.get_attribute("textContent") and alarm.size["width"] > 0
+    browser.set_window_size(500, 800)
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_names_stay_text_in_markdown(hostile, tmp_path):
+    text = fwbench.write_report(hostile, output=tmp_path / "r.md").read_text()
+    tokens = MarkdownIt("commonmark").enable("table").parse(text)
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {each.type for each in inline} == {"text", "code_inline", "strong_open", "strong_close"}
+    code = {each.content for each in inline if each.type == "code_inline"}
+    assert {*NAMES[:2], "a | `b` [c](d) @e # f"} <= code
+
+
+def test_names_stay_text_in_junit_and_findings_fail(hostile, tmp_path):
+    suite = ElementTree.parse(fwbench.write_report(hostile, output=tmp_path / "r.xml")).getroot()[0]
+    assert {each.get("classname") for each in suite} >= {*NAMES[:2]}
+    assert [suite.get(each) for each in ("tests", "failures", "errors")] == ["6", "3", "3"]
+
+
+def test_names_stay_text_in_csv(hostile, tmp_path):
+    with fwbench.write_report(hostile, output=tmp_path / "r.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert {row["model"] for row in rows} == {NAMES[0], "'=1+1", NAMES[2]}
+    assert not any(cell.startswith("=") for row in rows for cell in row.values())
+    assert float(rows[0]["ratio"]) > 1
+
+
+def test_a_long_history_keeps_its_spike_in_the_page_and_every_row_in_csv(tmp_path):
+    write_history(tmp_path / "h.sqlite", series=1, commits=2000)
+    page = fwbench.write_report(tmp_path / "h.sqlite", output=tmp_path / "r.html").read_text()
+    line = page.split('class="line" d="M')[1].partition('"')[0].split("L")
+    assert len(line) <= 400 and min(float(each.split()[1]) for each in line) == 0
+    table = fwbench.write_report(tmp_path / "h.sqlite", output=tmp_path / "r.csv").read_text()
+    assert table.count('"result"') == 2000
+
+
+def test_a_plugins_format(tmp_path):
+    class Count(fwbench.Reporter):
+        name, suffix = "count", ".txt"
+
+        def render(self, report):
+            return str(len(report.series[0]))
+
+        @fwbench.hookimpl
+        def fwbench_reporters(self):
+            return [self]
+
+    path = fwbench.write_report(DATA / "history.sqlite", output=tmp_path / "n.txt", plugins=[Count()])
+    assert path.read_text() == "16"
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"format": "markdwn"}, "Did you mean 'markdown'"),
+        ({"output": "r.pdf"}, "Pass --format"),
+        ({"output": DATA / "compare.json", "format": "csv"}, "needs it for something else"),
+    ],
+)
+def test_bad_usage(options, said):
+    with pytest.raises(fwbench.UsageError, match=said):
+        fwbench.write_report(DATA / "compare.json", **options)
