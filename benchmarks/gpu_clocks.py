@@ -23,7 +23,7 @@ SLEEPING_HOST = """
 import time
 from torch.nn import functional
 linear = functional.linear
-functional.linear = lambda *arguments: time.sleep(0.01) or linear(*arguments)
+functional.linear = lambda *arguments: time.sleep(0.02) or linear(*arguments)
 """
 
 

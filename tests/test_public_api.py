@@ -30,7 +30,11 @@ def test_names_signatures_and_flags_are_as_pinned():
 
 
 def test_every_public_name_is_in_the_manual():
-    words = set(re.findall(r"\w+", "".join((ROOT / "docs" / e).read_text() for e in ("api.md", "plugins.md"))))
+    words = set(
+        re.findall(
+            r"\w+", "".join((ROOT / "docs" / e).read_text() for e in ("api.md", "plugins.md"))
+        )
+    )
     hooks = [name for name in vars(hookspecs) if name.startswith("fwbench_")]
     assert {*fwbench.__all__, *worker.__all__, *testing.__all__, *hooks} - words == set()
 

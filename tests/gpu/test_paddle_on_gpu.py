@@ -16,6 +16,7 @@ def test_matrix_products_have_a_gated_time(paddle, precision):
     result = paddle("matmul-chain", size="full", precision=precision, iterations=20)
     assert result.status == "ok", result.message
     assert (result.case.device, result.device_time.method) == ("cuda:0", "gated CUDA events")
+    assert 0.5 < result.kernel_time.busy.median / result.device_time.median < 1.2
     assert (result.accuracy.rel_l2 < 1e-5) == (precision == "fp32")
     assert result.environment["build"]["cuda"]
 

@@ -109,7 +109,9 @@ def test_a_plugins_format(tmp_path):
         def fwbench_reporters(self):
             return [self]
 
-    path = fwbench.write_report(DATA / "history.sqlite", output=tmp_path / "n.txt", plugins=[Count()])
+    path = fwbench.write_report(
+        DATA / "history.sqlite", output=tmp_path / "n.txt", plugins=[Count()]
+    )
     assert path.read_text() == "16"
 
 

@@ -12,7 +12,10 @@ from fwbench.cli import app
 
 
 def signature(function):
-    bare = [each.replace(annotation=each.empty) for each in inspect.signature(function).parameters.values()]
+    bare = [
+        each.replace(annotation=each.empty)
+        for each in inspect.signature(function).parameters.values()
+    ]
     return str(inspect.Signature(bare)).replace(repr(worker.layer._REQUIRED), "...")
 
 

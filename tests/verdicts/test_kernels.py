@@ -39,7 +39,11 @@ BASE = side(1100, 200, conv=(10, 90), relu=(10, 10))
     [
         (side(1400, 200, conv=(10, 120), relu=(10, 10)), "kernel speed", ["conv"]),
         (side(800, 200, conv=(10, 60), relu=(10, 10)), "kernel speed", ["conv"]),
-        (side(1400, 200, slow_conv=(10, 120), relu=(10, 10)), "kernel choice", ["slow_conv", "conv"]),
+        (
+            side(1400, 200, slow_conv=(10, 120), relu=(10, 10)),
+            "kernel choice",
+            ["slow_conv", "conv"],
+        ),
         (side(1400, 500, conv=(10, 90), relu=(40, 10)), "launches", ["relu"]),
         (side(2300, 2200, conv=(10, 90), relu=(10, 10), copy=(200, 1)), "launches", ["copy"]),
         (side(3000, 2900, conv=(10, 91), relu=(10, 10)), "host", []),
@@ -52,7 +56,11 @@ def test_the_cause_is_told(head, cause, named):
 
 
 def test_overlap_counts_once_and_a_step_without_records_voids_the_figure():
-    work = [Activity("a", 0, 10 * US), Activity("b", 2 * US, 5 * US, 1), Activity("a", 14 * US, 20 * US)]
+    work = [
+        Activity("a", 0, 10 * US),
+        Activity("b", 2 * US, 5 * US, 1),
+        Activity("a", 14 * US, 20 * US),
+    ]
     found = kernel_time([RecordedStep(0, 0, 0, work)])
     assert (found.busy.median, found.idle, found.launches) == (16e-6, 4e-6, 3)
     assert kernel_time([RecordedStep(0, 0, 0, work), RecordedStep(0, 0, 0, [])]) is None
@@ -63,7 +71,9 @@ def test_a_kernels_record_is_read_at_the_offsets_of_cuptis_header():
     for layout, offset, value in (("I", 0, 10), ("Q", 16, 5), ("Q", 24, 9), ("I", 48, 7)):
         struct.pack_into(layout, record, offset, value)
     struct.pack_into("Q", record, 104, ctypes.addressof(name))
-    assert read_record(ctypes.addressof(record), 100) == Activity("spin(unsigned long)", 105, 109, 7)
+    assert read_record(ctypes.addressof(record), 100) == Activity(
+        "spin(unsigned long)", 105, 109, 7
+    )
 
 
 def test_ranges_enclose_each_step_and_close_with_their_phase():
