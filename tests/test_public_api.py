@@ -12,7 +12,9 @@ import pytest
 import fwbench
 import fwbench_faults
 from fwbench import hookspecs, testing, worker
+from fwbench.history.points import point_of
 from fwbench.history.suite_file import Suite
+from fwbench.measure.options import Options
 from fwbench.measure.planner import Planner
 from fwbench.registry import Registry
 from fwbench.results.load import load_saved
@@ -70,12 +72,9 @@ def test_a_stored_history_opens_whole(tmp_path):
 
 
 def test_a_stored_series_goes_on_under_the_same_key():
-    from fwbench.history.points import point_of
-    from fwbench.measure.options import Options
-
     options = Options("mxnet", "cpu", threads=1)
     plan = Planner(fwbench.Observer(), files=[]).plan("mxnet==1.9.1", "mlp", options)
-    assert point_of(plan, "mlp", "a machine", 1)[:3] == ("SERIES", "mxnet", "1.9.1")
+    assert point_of(plan, "mlp", "a machine", 1)[:3] == ("de781912430539e60dd0", "mxnet", "1.9.1")
 
 
 @pytest.mark.parametrize(
@@ -83,9 +82,12 @@ def test_a_stored_series_goes_on_under_the_same_key():
 )
 def test_a_stored_configuration_is_read(path):
     suite = Suite.load(path)
-    planner = Planner(fwbench.Observer(), files=suite.files)
+    planner = Planner(fwbench.Observer(), [fwbench_faults], suite.files)
     for text in filter(None, (*suite.targets, suite.base)):
-        assert text in planner.targets.definitions or planner.targets.parse(text).packages
+        assert (
+            text.partition("@")[0] in planner.targets.definitions
+            or planner.targets.parse(text).packages
+        )
     assert all(planner.registry.models_named(name) for name in suite.models)
 
 

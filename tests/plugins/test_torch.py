@@ -23,7 +23,6 @@ class TestTorch(testing.BackendConformance):
 
 
 def test_every_portable_workload_in_one_worker():
-
     plans = [TestTorch()._plan(model.name) for model in fwbench_models()]
     with Bench(plans[0].setup, fwbench.Observer()) as bench:
         for plan in plans:
@@ -33,7 +32,6 @@ def test_every_portable_workload_in_one_worker():
 
 
 def test_its_profile_names_operators():
-
     plan = TestTorch()._plan("mlp")
     with TestTorch()._running(replace(plan, setup=replace(plan.setup, profiling=True))) as session:
         session.start_profile()

@@ -98,6 +98,13 @@ def test_a_long_history_keeps_its_spike_in_the_page_and_every_row_in_csv(tmp_pat
     assert table.count('"result"') == 2000
 
 
+@pytest.mark.parametrize(("name", "charts"), [("suite.json", 2), ("bisect.json", 0)])
+def test_a_files_commits_make_a_history_but_the_sides_of_comparisons_do_not(tmp_path, name, charts):
+    page = fwbench.write_report(DATA / name, output=tmp_path / "r.html").read_text()
+    assert page.count('class="line"') == charts
+    assert page.count('circle class="alarm"') == (charts > 0)
+
+
 def test_a_plugins_format(tmp_path):
     class Count(fwbench.Reporter):
         name, suffix = "count", ".txt"

@@ -7,9 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from fwbench import Comparison, Timing
+import fwbench_faults
+from fwbench import Comparison, Observer, Timing
+from fwbench.measure.options import Options
+from fwbench.measure.planner import Planner
 from fwbench.measure.timeline import RecordedStep, kernel_time
+from fwbench.verdicts.explain import explain
 from fwbench.verdicts.kernels import by_kernels
+from fwbench.verdicts.paired import Rule
 from fwbench.worker import Activity
 from fwbench.worker.marks import Marks
 from fwbench.worker.timing import time_steps
@@ -53,6 +58,18 @@ def test_the_cause_is_told(head, cause, named):
     ratio = head.latency.median / BASE.latency.median
     why = by_kernels(Comparison(BASE, head, "slower", ratio=ratio))
     assert (why.cause, [each.name for each in why.kernels]) == (cause, named)
+
+
+def test_beside_kernels_an_operators_share_is_of_the_measured_difference():
+    """The profiled sides differ by 1 ms, as if the profiler hid a third of the real 1.5 ms."""
+    planner = Planner(Observer(), [fwbench_faults])
+    options = Options("faulty", iterations=9, settings={"size": "tiny"})
+    plans = [planner.plan(f".,STEP={each}", "op.relu", options) for each in (0.001, 0.002)]
+    base, head = side(1000, 100, conv=(1, 900)), side(2500, 100, conv=(1, 2400))
+    base.environment = head.environment = {"build": {}}
+    why = explain(plans, Comparison(base, head, "slower", ratio=2.5), Rule(0.02, 0.01), Observer())
+    (suspect,) = why.suspects
+    assert suspect.share == pytest.approx((suspect.head_seconds - suspect.base_seconds) / 1.5e-3)
 
 
 def test_overlap_counts_once_and_a_step_without_records_voids_the_figure():

@@ -62,7 +62,9 @@ class Clocks:
         empty = median(take(lambda: None, 5))
         samples = take(self._runner.step, count + 1)[1:]
         if not encloses(median(samples), empty, latency, enqueue):
-            raise MissedStream("the work is not all on the stream that the backend names")
+            raise MissedStream(
+                "the work is not all on the stream that the backend names, or the GPU is shared"
+            )
         return samples
 
     def around(self, count: int) -> list[float]:

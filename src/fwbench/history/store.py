@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..results.comparison import Comparison
-from ..results.entry import Alarm, Entry, Point
+from ..results.entry import Alarm, Entry, Point, entry_of
 from ..results.load import Saved, parse_saved
 from ..results.result import Result
 from ..results.store import Findings, to_json
@@ -70,7 +70,7 @@ class History:
         now = datetime.now(timezone.utc).isoformat(timespec="seconds")
         with self.transaction():
             if self.status(point) != "ok":
-                self._put("results", *Entry.of(point, result, now), self._document([result]))
+                self._put("results", *entry_of(point, result, now), self._document([result]))
 
     def status(self, point: Point) -> str | None:
         query = "SELECT status FROM results WHERE series = ? AND revision = ?"

@@ -1,9 +1,11 @@
 """`fwbench.write_report`."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -15,7 +17,7 @@ from ..interfaces.reporter import Report, Reporter
 from ..measure.run import PathText, listed
 from ..registry import Registry
 from ..results.comparison import Bisection, Comparison
-from ..results.entry import Alarm, Entry, Point, details_of
+from ..results.entry import Alarm, Entry, Point, details_of, entry_of
 from ..results.load import load_saved
 from ..results.result import Result
 from ..results.store import writable
@@ -74,20 +76,32 @@ class _Gatherer:
         saved = load_saved(name)
         compared = [*saved.comparisons, *(each.comparison for each in saved.alarms)]
         sides = {id(side) for each in compared if each for side in (each.base, each.head)}
+        series_of = {}
         for result in saved.results:
-            case, source = result.case, result.environment.get("source", {})
-            series = digest(result.target, case.model, case.backend, case.device, case.precision)
-            series += details_of(result)
-            revision, subject = source.get("commit", Path(name).name), source.get("subject", "")
-            entry = Entry.of(
-                Point(series, result.target, revision, "", subject, case.model), result, ""
-            )
-            self.series.setdefault(("", series), []).append(entry)
-            if id(result) not in sides:
+            entry = _entry_in_file(result, name)
+            # A side of a comparison was pinned and took turns, so it continues no other's series.
+            is_side = id(result) in sides
+            own = str(len(self.series)) if is_side else ""
+            self.series.setdefault((own, entry.series + entry.hardware), []).append(entry)
+            if not is_side:
+                series_of[entry.target, entry.case, entry.latency] = entry.series
                 self.current.append((entry, partial(lambda whole: whole, result)))
         self.comparisons += saved.comparisons
-        self.alarms += saved.alarms
+        for alarm in saved.alarms:  # its series is named as in its history, not as here
+            head = alarm.head
+            series = series_of.get((head.target, head.case, head.latency), head.series)
+            self.alarms.append(replace(alarm, head=head._replace(series=series)))
         self.bisections += filter(None, [saved.bisection])
+
+
+def _entry_in_file(result: Result, name: str) -> Entry:
+    case, source = result.case, result.environment.get("source", {})
+    track = re.sub("@[^,]*", "", result.target, count=1) if source else result.target
+    made_of = (track, source.get("build"), source.get("flags"))
+    series = digest(made_of, case.model, case.backend, case.device, case.precision)
+    revision, subject = source.get("commit", Path(name).name), source.get("subject", "")
+    point = Point(series + details_of(result), track, revision, "", subject, case.model)
+    return entry_of(point, result, "")
 
 
 def _gathered(names: Sequence[str]) -> Report:

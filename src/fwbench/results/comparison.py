@@ -19,7 +19,7 @@ class Suspect:
     base_seconds: float
     head_seconds: float
     share: float
-    """Of the difference in latency while profiling."""
+    """Of the difference in latency: without a kernel time, of that while profiling."""
 
 
 @dataclass(frozen=True)

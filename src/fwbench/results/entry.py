@@ -26,7 +26,10 @@ class Point(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """The figures of a result, without its samples. It starts with the fields of its `Point`."""
+    """The figures of a result, without its samples. Read them by name: more may be added.
+
+    It is a tuple so that a long history loads quickly, and starts with the fields of its `Point`.
+    """
 
     series: str
     track: str
@@ -50,29 +53,6 @@ class Entry(NamedTuple):
     device_memory: int | None
     error: float | None
     measured_at: str
-
-    @classmethod
-    def of(cls, point: Point, result: Result, measured_at: str) -> "Entry":
-        case, environment = result.case, result.environment
-        parts = (environment.get(key, {}).get("model") for key in ("processor", "device"))
-        return cls(
-            *point,
-            result.target,
-            case.backend,
-            case.device,
-            case.precision,
-            case.batch,
-            details_of(result),
-            ", ".join(dict.fromkeys(filter(None, parts))),
-            result.status,
-            result.message,
-            result.latency.median if result.latency else None,
-            result.device_time.median if result.device_time else None,
-            result.host_memory,
-            result.device_memory,
-            result.accuracy.rel_l2 if result.accuracy else None,
-            measured_at,
-        )
 
     @property
     def case(self) -> str:
@@ -100,6 +80,29 @@ class SuiteRun:
     alarms: tuple[Alarm, ...]
     measured: int
     """How many of the results are new."""
+
+
+def entry_of(point: Point, result: Result, measured_at: str) -> Entry:
+    case, environment = result.case, result.environment
+    parts = (environment.get(key, {}).get("model") for key in ("processor", "device"))
+    return Entry(
+        *point,
+        result.target,
+        case.backend,
+        case.device,
+        case.precision,
+        case.batch,
+        details_of(result),
+        ", ".join(dict.fromkeys(filter(None, parts))),
+        result.status,
+        result.message,
+        result.latency.median if result.latency else None,
+        result.device_time.median if result.device_time else None,
+        result.host_memory,
+        result.device_memory,
+        result.accuracy.rel_l2 if result.accuracy else None,
+        measured_at,
+    )
 
 
 def details_of(result: Result) -> str:

@@ -71,6 +71,9 @@ def _from_profiles(
             f"the profile does not account for it: while profiled, the sides differ by "
             f"{difference / expected:.0%} of what they do otherwise."
         )
+    if comparison.base.kernel_time and comparison.head.kernel_time:
+        # The profiler slows the host and not the device, so it hides a part of the difference.
+        difference = expected
     ranked = suspects(typical(base.profiles), typical(head.profiles), difference)
     host_share = 1 - sum(each.share for each in ranked)
     if host_share > 0.5 or not ranked:

@@ -16,7 +16,8 @@ _MOST_ROWS, _LONGEST_CELL, _MOST_CHARACTERS = 40, 200, 60_000
 
 def render(report: Report) -> str:
     rows = verdict_rows(report)
-    parts = [f"### fwbench: {headline(report)[1]}", *(_text(e.message) for e in report.bisections)]
+    counts = ", ".join(text for _, text in headline(report))
+    parts = [f"### fwbench: {counts}", *(_text(e.message) for e in report.bisections)]
     parts += _table(
         ("verdict", "model", "case", "base", "head", "head/base (99% interval)", "note"),
         [

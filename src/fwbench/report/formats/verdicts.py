@@ -49,11 +49,12 @@ def verdict_rows(report: Report) -> list[Row]:
     return sorted(rows, key=lambda row: [*_TONES.values()].index(row.tone))
 
 
-def headline(report: Report) -> tuple[Tone, str]:
+def headline(report: Report) -> list[tuple[Tone, str]]:
+    """How many there are of each verdict and status, the worst first."""
     counts = Counter((row.tone, row.verdict) for row in verdict_rows(report))
     counts.update((tone_of(each.status), each.status) for each in report.current)
     ranked = sorted(counts, key=lambda each: [*_TONES.values()].index(each[0]))
-    return ranked[0][0], ", ".join(f"{counts[each]:,} {each[1]}" for each in ranked)
+    return [(tone, f"{counts[tone, word]:,} {word}") for tone, word in ranked]
 
 
 def _of_comparison(found: Comparison) -> Row:
