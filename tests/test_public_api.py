@@ -74,7 +74,7 @@ def test_a_stored_history_opens_whole(tmp_path):
 def test_a_stored_series_goes_on_under_the_same_key():
     options = Options("mxnet", "cpu", threads=1)
     plan = Planner(fwbench.Observer(), files=[]).plan("mxnet==1.9.1", "mlp", options)
-    assert point_of(plan, "mlp", "a machine", 1)[:3] == ("de781912430539e60dd0", "mxnet", "1.9.1")
+    assert point_of(plan, "mlp", "a machine", 1)[:3] == ("68326b047a6dbfd912d0", "mxnet", "1.9.1")
 
 
 @pytest.mark.parametrize(

@@ -43,16 +43,25 @@ if TYPE_CHECKING:
     from .results.comparison import Bisection as Bisection
     from .results.comparison import Comparison as Comparison
     from .results.comparison import Explanation as Explanation
+    from .results.comparison import KernelChange as KernelChange
+    from .results.comparison import Suspect as Suspect
+    from .results.comparison import SwitchResult as SwitchResult
     from .results.entry import Alarm as Alarm
     from .results.entry import Entry as Entry
     from .results.entry import SuiteRun as SuiteRun
     from .results.exit_codes import exit_code as exit_code
     from .results.fault import Fault as Fault
+    from .results.fault import Sweep as Sweep
     from .results.load import load_comparisons as load_comparisons
     from .results.load import load_results as load_results
     from .results.result import Accuracy as Accuracy
+    from .results.result import BatchSearch as BatchSearch
+    from .results.result import Kernel as Kernel
     from .results.result import KernelTime as KernelTime
     from .results.result import Result as Result
+    from .results.result import Sampling as Sampling
+    from .results.result import Scaling as Scaling
+    from .results.result import TensorError as TensorError
     from .results.result import Timing as Timing
     from .results.result import Training as Training
     from .verdicts.bisection import bisect as bisect
@@ -67,6 +76,7 @@ _HOMES = {
     "Advisory": "interfaces.advisory",
     "Alarm": "results.entry",
     "Backend": "interfaces.backend",
+    "BatchSearch": "results.result",
     "Bisection": "results.comparison",
     "Builder": "graph.builder",
     "Case": "interfaces.case",
@@ -80,6 +90,8 @@ _HOMES = {
     "Graph": "worker",
     "Hardware": "interfaces.hardware",
     "Input": "interfaces.file_model",
+    "Kernel": "results.result",
+    "KernelChange": "results.comparison",
     "KernelTime": "results.result",
     "Launcher": "interfaces.backend",
     "Layers": "interfaces.advisory",
@@ -94,11 +106,17 @@ _HOMES = {
     "Reporter": "interfaces.reporter",
     "Result": "results.result",
     "SIZE": "interfaces.model",
+    "Sampling": "results.result",
+    "Scaling": "results.result",
     "Setting": "interfaces.setting",
     "SourceRecipe": "interfaces.backend",
     "SuiteRun": "results.entry",
+    "Suspect": "results.comparison",
+    "Sweep": "results.fault",
     "Switch": "interfaces.backend",
+    "SwitchResult": "results.comparison",
     "Tensor": "graph.builder",
+    "TensorError": "results.result",
     "Timing": "results.result",
     "Training": "results.result",
     "Unsupported": "worker",

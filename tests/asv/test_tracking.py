@@ -1,11 +1,14 @@
 """The real asv, in a repository that is not fwbench's."""
 
 import json
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import fwbench
 from projects import SLOWER, git
 
 FLAGS = "--threads 1 --set size=tiny --warmup 1 --iterations 20"
@@ -34,10 +37,8 @@ def asv(tmp_path, *arguments):
 def test_init_and_continuous_flag_the_slower_commit(cli, own, tmp_path):
     git(own.folder, "reset", "-q", "--hard", own.commits[SLOWER - 1])
     git(own.folder, "checkout", "-qb", "change", own.commits[SLOWER])
-    assert (
-        cli("asv", "init", "--model=op.relu", f"--flags={FLAGS}", "--backend=extension").returncode
-        == 0
-    )
+    done = cli("asv", "init", "--model=op.relu", f"--options={FLAGS}", "--backend=extension")
+    assert done.returncode == 0, done.stderr
     done = asv(tmp_path, "continuous", "master", "HEAD", *SEVEN_ROUNDS)
     assert done.returncode == 1 and "PERFORMANCE DECREASED" in done.stdout, done.stdout
 
@@ -63,6 +64,22 @@ def test_with_nothing_to_measure_it_fails(cli, own, tmp_path):
     assert "is there already" in cli("asv", "init", "--require=six").stderr
     done = asv(tmp_path, "run", "master^!", "--quick", "--bench", "latency")
     assert done.returncode and "holds no framework" in done.stdout, done.stdout
+
+
+def test_on_a_gpu_only_a_cpu_build_is_skipped(run, tmp_path, monkeypatch):
+    places = {"both/cpu": False, "both/card": True, "gpu-only/card": True}
+    outer = {"places": {name: {"accelerator": each} for name, each in places.items()}}
+    monkeypatch.setenv("FWBENCH_ASV", json.dumps(outer))
+    inside = runpy.run_path(Path(fwbench.__file__).parent / "asv/inside/fwbench_tracking.py")
+
+    def skipped(refusal, place):
+        run(target=f".,REFUSE={refusal}", backend="faulty", device="card", json=tmp_path / "r.json")
+        (result,) = json.loads((tmp_path / "r.json").read_text())["results"]
+        assert result["status"] == "unsupported"
+        return inside["_is_a_cpu_build"](place, result)
+
+    assert skipped("device", "both/card")
+    assert not skipped("model", "both/card") and not skipped("device", "gpu-only/card")
 
 
 def test_master_is_the_shared_main_where_head_is_the_local_one(own, tmp_path):

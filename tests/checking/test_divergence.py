@@ -39,7 +39,8 @@ def test_paddles_script(tmp_path, mode):
     (result,) = fwbench.check(
         "vgg16", target=PADDLE_2, tolerance=1e-9, settings=settings, scripts=tmp_path
     )
-    assert (result.faults[0].tensor, result.faults[0].confirmed) == ("conv_1", True)
+    # Which one first rounds otherwise than the reference depends on the processor.
+    assert (result.faults[0].operator, result.faults[0].confirmed) == ("Conv", True)
 
 
 def test_a_backend_that_writes_no_scripts_still_names_the_layer(tmp_path):

@@ -8,10 +8,11 @@ from packaging.version import Version
 
 from fwbench import Comparison, Entry
 from fwbench.history.alarms import Watch
+from fwbench.history.lines import lines_through
 from fwbench.history.points import _position
 
 BLANK = Entry._make([None] * len(Entry._fields))._replace(status="ok")
-SIDE = SimpleNamespace(host_memory=None, device_memory=None)
+SIDE = SimpleNamespace(status="ok", host_memory=None, device_memory=None)
 
 
 def watch(truth, noise, seed):
@@ -46,6 +47,32 @@ def test_noise_raises_no_alarm_and_costs_few_comparisons():
 def test_a_gradual_rise_is_given_as_a_range():
     ((base, head),), _ = watch(np.array([1] * 8 + [1.03, 1.06] + [1.09] * 8), 0.01, 0)
     assert base < head - 1 and base <= 8 and head >= 9
+
+
+@pytest.mark.parametrize(
+    ("figure", "verdict", "kind", "confirmed"),
+    [("latency", "wrong", "wrong", True), ("device_memory", "same", "memory", False)],
+)
+def test_a_comparison_that_cannot_measure_a_step_does_not_clear_it(
+    figure, verdict, kind, confirmed
+):
+    entries = [BLANK._replace(revision=at, **{figure: (1 + at // 4) << 30}) for at in range(5)]
+    compared = Comparison(SIDE, SIDE, verdict)
+    (found,) = Watch(0.05, 0.05, lambda *_: compared, True, []).suspicions(entries)
+    assert (found.alarm.kind, found.alarm.confirmed, found.alarm.head) == (
+        kind,
+        confirmed,
+        entries[4],
+    )
+
+
+def test_each_branch_is_a_line_of_its_own():
+    entries = [BLANK._replace(revision=each) for each in ("r", "ra", "rb", "raa", "rbb", "rbbb")]
+    lines = lines_through(entries, {"raa", "rbb", "rb"}, lambda old, new: new.startswith(old))
+    assert [[each.revision for each in line] for line in lines] == [
+        ["r", "rb", "rbb", "rbbb"],
+        ["r", "ra", "raa"],
+    ]
 
 
 def test_releases_sort_as_versions_do():

@@ -8,8 +8,12 @@ import pytest
 
 import fwbench
 import fwbench_faults
+from builds import MXNET
+from fwbench.history.points import point_of
+from fwbench.measure.options import Options
+from fwbench.measure.planner import Planner
 from processes import eventually
-from projects import BROKEN, SLOWER
+from projects import BROKEN, SLOWER, git
 
 QUICK = "settings.size = 'tiny'\nthreads = 1\niterations = 20\nwarmup = 1\n"
 FAULTY = f"[suite]\ntargets = ['.']\nbackends = 'faulty'\nmodels = ['op.relu']\n{QUICK}"
@@ -58,6 +62,10 @@ def test_a_nightly_finds_memory_growth_and_wrong_outputs_once(project, tmp_path)
     assert night("Greedy", MEBIBYTES=40) == ([("memory", "Greedy")], 1)
     assert night("Still greedy", MEBIBYTES=40) == ([], 0)
     assert night("Leaky", MEBIBYTES=40, FLOOR=0.1) == ([("wrong", "Leaky")], 1)
+    git(own.folder, "reset", "-q", "--hard", "HEAD~4")
+    assert night("On another branch", MEBIBYTES=40) == ([], 0)
+    report = fwbench.write_report(tmp_path / "nightly.sqlite", output=tmp_path / "r.md").read_text()
+    assert "1 earlier: wrong, 1 earlier: more memory" in report
 
 
 def test_a_killed_suite_resumes_with_nothing_lost_or_measured_twice(install_plugin, tmp_path):
@@ -100,6 +108,51 @@ def test_base_is_compared_with_each_other_target(tmp_path):
     (tmp_path / "s.toml").write_text(text)
     (found,) = suite(tmp_path / "s.toml").comparisons
     assert (found.verdict, found.explanation.suspects[0].operator) == ("slower", "maximum")
+
+
+def test_each_case_meets_base_and_an_edited_suite_replaces_its_verdicts(tmp_path):
+    file = tmp_path / "s.toml"
+    text = FAULTY + "base = '.,precision=fp32'\ncompare_budget = 0\nprecisions = "
+    for precisions in (["fp16", "tf32"], ["fp16"]):
+        file.write_text(text + repr(precisions))
+        assert [each.head.case.precision for each in suite(file).comparisons] == precisions
+    table = fwbench.write_report(tmp_path / "s.sqlite", output=tmp_path / "r.csv").read_text()
+    assert table.count('"comparison"') == 1
+
+
+def test_a_release_that_trains_differently_raises_an_alarm(tmp_path, monkeypatch):
+    """Both pass by themselves, and neither is slower."""
+
+    def in_versions(plan, *arguments):
+        revision = plan.setup.target.variables["V"]
+        return point_of(plan, *arguments)._replace(series="s", revision=revision, position=revision)
+
+    # No real release trains differently, so two targets are filed as versions of one.
+    monkeypatch.setattr("fwbench.history.cases.point_of", in_versions)
+    (tmp_path / "s.toml").write_text(
+        f"[suite]\ntargets = ['{MXNET},V=1', '{MXNET},V=2,fault=doubled']\nmodels = 'mlp'\n"
+        f"backends = 'faulty-training'\ntrain = true\ncompare_budget = 0\n{QUICK}"
+    )
+    alarms = [each for each in suite(tmp_path / "s.toml").alarms if each.confirmed]
+    assert [(each.kind, "trains differently" in each.message) for each in alarms] == [
+        ("wrong", True)
+    ]
+
+
+def test_another_file_or_limit_starts_another_series(tmp_path):
+    def series(value, folder, **options):
+        path = tmp_path / folder / "net.onnx"
+        path.parent.mkdir(exist_ok=True)
+        net = fwbench.Builder(fwbench.Case("net", "faulty", seed=value))
+        path.write_bytes(
+            fwbench.to_onnx(net.finish(net.dense(net.input("x", (1, 2)), 2))).SerializeToString()
+        )
+        planner = Planner(fwbench.Observer(), [fwbench_faults], [])
+        plan = planner.plan(".", str(path), Options("faulty", "cpu", **options))
+        return point_of(plan, "net.onnx", "a machine", 1).series
+
+    assert series(1, "here") == series(1, "there")
+    assert len({series(1, "here"), series(2, "there"), series(1, "here", tolerance=1e-6)}) == 3
 
 
 def test_a_failure_is_kept_until_it_is_retried(define, monkeypatch):

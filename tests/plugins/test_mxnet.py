@@ -8,18 +8,15 @@ from packaging.requirements import Requirement
 
 import fwbench
 from fwbench.targets.pythons import find_python, versions_in
-from fwbench.zoo import fwbench_models
 from fwbench.zoo.network import ZooModel
 from fwbench_mxnet.releases import recipe_for
+from workloads import errors_over
 
 NEWEST = "mxnet==1.9.1"
 
 
-@pytest.mark.parametrize("model", [each.name for each in fwbench_models()])
-def test_every_workload(run, model):
-    result = run(model, target=NEWEST, batch=2)
-    assert result.status == "ok", result.message
-    assert result.accuracy.rel_l2 < 1e-5
+def test_every_workload():
+    assert errors_over(1e-5, NEWEST, "mxnet") == {}
 
 
 def test_full_resnet50_and_the_facts_of_its_build(run):

@@ -2,19 +2,13 @@ import pytest
 
 import fwbench
 from builds import MXNET, PADDLE_2, PADDLE_3
-from fwbench.zoo import fwbench_models
 from fwbench_paddle.models import MODELS
-
-NETWORKS = [each.name for each in fwbench_models() if not each.name.startswith("op.")]
-OPERATORS = [each.name for each in fwbench_models() if each.name.startswith("op.")]
+from workloads import errors_over
 
 
-@pytest.mark.parametrize("model", NETWORKS + OPERATORS)
-def test_every_portable_workload(run, model):
-    for target in [PADDLE_2] + [PADDLE_3] * (model in NETWORKS):
-        result = run(model, target=target, batch=2)
-        assert result.status == "ok", result.message
-        assert result.accuracy.rel_l2 < 1e-5
+@pytest.mark.parametrize("target", [PADDLE_2, PADDLE_3])
+def test_every_portable_workload(target):
+    assert errors_over(1e-5, target, "paddle") == {}
 
 
 @pytest.mark.parametrize("target", [PADDLE_2, PADDLE_3])

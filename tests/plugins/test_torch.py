@@ -3,14 +3,10 @@ from importlib.util import find_spec
 
 import pytest
 
-import fwbench
 import fwbench_torch
 from fwbench import testing
-from fwbench.measure.bench import Bench
 from fwbench.registry import Registry
-from fwbench.verify.accuracy import relative_error
-from fwbench.verify.reference import reference_values
-from fwbench.zoo import fwbench_models
+from workloads import errors_over
 
 pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")
 # Unless it is installed, and so loads by itself.
@@ -22,13 +18,8 @@ class TestTorch(testing.BackendConformance):
     models = ("resnet18",)
 
 
-def test_every_portable_workload_in_one_worker():
-    plans = [TestTorch()._plan(model.name) for model in fwbench_models()]
-    with Bench(plans[0].setup, fwbench.Observer()) as bench:
-        for plan in plans:
-            outputs = bench.evaluate(plan.form)
-            for name, expected in reference_values(plan.form).items():
-                assert relative_error(outputs[name], expected) < 1e-4, plan.model.name
+def test_every_portable_workload():
+    assert errors_over(1e-4, ".", "torch", PLUGINS) == {}
 
 
 def test_its_profile_names_operators():

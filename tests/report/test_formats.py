@@ -89,6 +89,18 @@ def test_names_stay_text_in_csv(hostile, tmp_path):
     assert float(rows[0]["ratio"]) > 1
 
 
+@pytest.mark.parametrize("name", ["r.md", "r.xml"])
+def test_warnings_and_the_lack_of_a_check_are_said(tmp_path, name):
+    (found,) = fwbench.load_comparisons(DATA / "compare.json")
+    findings = [
+        replace(found, warnings=("the machines differ",)),
+        replace(found.base, accuracy=None),
+    ]
+    (tmp_path / "r.json").write_text(to_json(findings))
+    text = fwbench.write_report(tmp_path / "r.json", output=tmp_path / name).read_text()
+    assert "warning: the machines differ" in text and "unchecked" in text
+
+
 def test_a_long_history_keeps_its_spike_in_the_page_and_every_row_in_csv(tmp_path):
     write_history(tmp_path / "h.sqlite", series=1, commits=2000)
     page = fwbench.write_report(tmp_path / "h.sqlite", output=tmp_path / "r.html").read_text()

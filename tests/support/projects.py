@@ -1,5 +1,6 @@
 """A repository with a real compiled extension and 16 commits, one broken and one slower."""
 
+import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,7 +52,9 @@ cc -shared -fPIC -O$LEVEL -I"$include" relu.c -o "$OUTPUT/reluext.so"
 def git(folder, *arguments):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     command = ["git", "-C", folder, *identity, "-c", "commit.gpgsign=false", *arguments]
-    return subprocess.check_output(command, text=True).strip()
+    # Fixed, so that the tests' processes have the same commits, and share their builds.
+    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2020-01-01T00:00:00Z")
+    return subprocess.check_output(command, text=True, env={**os.environ, **dates}).strip()
 
 
 @dataclass

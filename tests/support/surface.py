@@ -2,13 +2,20 @@
 
 import dataclasses
 import inspect
+import os
+import runpy
 from types import ModuleType
+from unittest.mock import patch
 
 import typer
 
 import fwbench
 from fwbench import hookspecs, testing, worker
+from fwbench.asv import plugin
 from fwbench.cli import app
+from fwbench.history import suite_file
+from fwbench.report.formats import csv
+from fwbench.targets import definitions
 
 
 def signature(function):
@@ -49,8 +56,25 @@ def flags(path, command):
         yield from flags(f"{path} {name}", each)
 
 
+def in_users_files():
+    """TOML's keys, CSV's columns, and what the files of `fwbench asv init` refer to."""
+    yield from (f"toml suite.{key}" for key in suite_file._KEYS)
+    yield from (f"toml targets.NAME.{key}" for key in definitions._KEYS)
+    yield from (f"csv {column}" for column in csv._COLUMNS)
+    yield from (f"asv {each}" for each in (plugin.__name__, plugin.GitWithMain.dvcs))
+    yield f"asv {plugin.UvEnvironment.tool_name}"
+    with patch.dict(os.environ), patch.object(plugin, "_describe_machine"):
+        plugin.setup()
+        models = runpy.run_path(f"{os.environ['FWBENCH_ASV_PATH']}/fwbench_tracking.py")["Models"]
+    yield from (f"asv Models.{name}" for name in vars(models) if not name.startswith("_"))
+
+
 def surface():
-    lines = [*flags("$ fwbench", typer.main.get_command(app)), *described("hook", hookspecs)]
+    lines = [
+        *in_users_files(),
+        *flags("$ fwbench", typer.main.get_command(app)),
+        *described("hook", hookspecs),
+    ]
     for module in (fwbench, worker, testing):
         for name in module.__all__:
             lines += described(f"{module.__name__}.{name}", getattr(module, name))

@@ -25,13 +25,18 @@ def parse(text):
     return NamedTargets(Registry([fwbench_faults]).backends, None).parse(text)
 
 
-def test_a_commit_is_built_once_for_each_set_of_flags(run, define, project, empty_cache):
+def test_a_commit_is_built_once_for_each_set_of_flags(
+    run, define, project, empty_cache, monkeypatch
+):
     define()
     first, again, _ = run(target=["ext@HEAD~1", f"ext@{project.commits[-2]}", "ext@HEAD~1,LEVEL=0"])
     assert (first.status, again.status) == ("ok", "ok")
     assert first.environment["source"]["commit"] == project.commits[-2]
     logs = [each.read_text() for each in empty_cache.glob("builds/*/build.log")]
     assert sorted("-O0" in each for each in logs) == [False, True]
+    monkeypatch.setenv("CC", "another")
+    run(target="ext@HEAD~1")
+    assert len([*empty_cache.glob("builds/*/build.log")]) == 3
 
 
 def test_flags_are_among_the_differences(define):
@@ -59,6 +64,19 @@ def test_a_build_that_gives_nothing(run, define, script, said):
     assert said in run(target="idle").message
 
 
+def test_a_build_that_is_not_what_runs_is_refused(run, define):
+    define("[targets.aside]\nextends = 'ext'\nbackend = 'careless'\nbuild = 'mkdir $OUTPUT/dist'\n")
+    assert "nothing of the build" in run("mlp", target="aside").message
+
+
+def test_a_toolchain_replaces_an_inherited_image(define):
+    define(
+        "[targets.a]\nextends = 'ext'\nrecipe = 'paddle-gpu'\nbuild_image = 'own'\n"
+        "[targets.b]\nextends = 'a'\ntoolchain = 'cuda11.2-cudnn8'\n"
+    )
+    assert "cuda11.2" in parse("b").source.container.image
+
+
 def test_a_build_dies_with_fwbench(define, install_plugin, tmp_path):
     install_plugin("fwbench_faults")
     pid = tmp_path / "pid"
@@ -74,7 +92,7 @@ def test_bisect_walks_commits_and_skips_one_that_does_not_build(define, project)
     define()
     found = fwbench.bisect("ext@HEAD~15", "ext@HEAD~1", **QUICK)
     assert (found.first_bad, fwbench.exit_code(found)) == (project.commits[SLOWER], 1)
-    assert found.releases[project.commits[BROKEN]].startswith("skipped")
+    assert found.versions[project.commits[BROKEN]].startswith("skipped")
 
 
 def test_a_remote_branch_is_fetched_anew(project, tmp_path, monkeypatch):

@@ -7,7 +7,9 @@ import pytest
 
 import fwbench
 import fwbench_faults
+from fwbench.measure.workload import Workload
 from fwbench.targets.releases import releases_between
+from fwbench.verify.accuracy import Reference
 from wheels import make_wheel
 
 SITE = sysconfig.get_path("purelib")
@@ -55,7 +57,7 @@ def bisect(tmp_path, monkeypatch, empty_cache):
 def test_slow_with_a_release_that_cannot_be_installed(bisect):
     found = bisect(FAST, FAST, None, SLOW, SLOW)
     assert (found.last_good, found.first_bad, fwbench.exit_code(found)) == ("1.1", "1.3", 1)
-    assert found.releases["1.2"].startswith("skipped: head is unsupported: cannot install")
+    assert found.versions["1.2"].startswith("skipped: head is unsupported: cannot install")
     assert "skipped: 1.2" in found.message
     assert (found.comparisons[-1].base.target, found.comparisons[-1].head.target) == (
         "toy==1.1",
@@ -64,9 +66,15 @@ def test_slow_with_a_release_that_cannot_be_installed(bisect):
 
 
 def test_wrong_and_all_shows_a_fault_that_came_and_went(bisect):
-    found = bisect(FAST, WRONG, FAST, FAST, WRONG, every_release=True)
-    assert list(found.releases.values()) == ["good", "bad", "good", "good", "bad"]
+    found = bisect(FAST, WRONG, FAST, FAST, WRONG, every_version=True)
+    assert list(found.versions.values()) == ["good", "bad", "good", "good", "bad"]
     assert found.first_bad == "1.1"
+
+
+def test_wrong_where_base_is_the_only_reference(bisect, monkeypatch):
+    monkeypatch.setattr(Workload, "reference", lambda *_: Reference.lacking("none"))
+    found = bisect(FAST, FAST, WRONG, WRONG)
+    assert (found.first_bad, found.comparisons[-1].head.status) == ("1.2", "ok")
 
 
 def test_ends_that_do_not_differ_are_not_searched(bisect):

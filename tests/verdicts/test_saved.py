@@ -70,7 +70,7 @@ def test_options_that_the_file_does_not_hold(save, options, said):
 
 def test_the_file_being_compared_is_not_overwritten(save):
     old = save("a.json", ".")
-    with pytest.raises(fwbench.UsageError, match="being compared"):
+    with pytest.raises(fwbench.UsageError, match="needs it for something else"):
         compare(old, ".", json=old)
 
 

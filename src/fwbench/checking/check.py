@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..arguments import PathText, listed
 from ..errors import UsageError
 from ..measure.measurement import diagnosed
 from ..measure.options import CaseOptions, Options
 from ..measure.plan import Plan
 from ..measure.planner import Planner
-from ..measure.run import PathText, listed
 from ..measure.trial import Trial
 from ..measure.workload import Workload
 from ..observer import Observer

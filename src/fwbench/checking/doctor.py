@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ..arguments import PathText, listed
 from ..cpu.noise import sources_of_noise
 from ..measure.options import Options
 from ..measure.planner import Planner
-from ..measure.run import PathText, listed
 from ..observer import Observer
 from ..results.result import Result
 from ..verify.advisories import describe, for_build

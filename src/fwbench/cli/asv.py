@@ -15,7 +15,7 @@ _MODEL = "A name, or a path in the repository. Repeatable. Default: mlp."
 _BACKEND = "Repeatable. Default: each whose framework is in asv's environment."
 _REQUIRE = "A package for asv's environment, such as a model's framework. Repeatable."
 _BUILD = "Leaves a wheel in $OUTPUT. Default: that of pyproject.toml or setup.py."
-_FLAGS = "Of `fwbench run`, for every model. Default: --threads 1 --budget 1."
+_OPTIONS = "Of `fwbench run`, for every model. Default: --threads 1 --budget 1."
 
 
 @app.command()
@@ -24,15 +24,15 @@ def init(
     backend: Annotated[list[str] | None, flag("--backend", "NAME", _BACKEND)] = None,
     require: Annotated[list[str] | None, flag("--require", "REQUIREMENT", _REQUIRE)] = None,
     build: Annotated[str | None, flag("--build", "COMMAND", _BUILD)] = None,
-    flags: Annotated[str, flag("--flags", "FLAGS", _FLAGS)] = "--threads 1 --budget 1",
+    options: Annotated[str, flag("--options", "FLAGS", _OPTIONS)] = "--threads 1 --budget 1",
 ) -> None:
     """Write asv.conf.json and the benchmarks, at the top of this repository."""
     from ..asv.project import set_up
 
     try:
-        options = shlex.split(flags)
+        flags = shlex.split(options)
     except ValueError as error:
-        raise UsageError(f"--flags cannot be read: {error}.") from None
-    for path in set_up(Path.cwd(), model or ["mlp"], backend or (), require or (), build, options):
+        raise UsageError(f"--options cannot be read: {error}.") from None
+    for path in set_up(Path.cwd(), model or ["mlp"], backend or (), require or (), build, flags):
         print("wrote", path.relative_to(Path.cwd()))
     print("Next: asv continuous master HEAD")

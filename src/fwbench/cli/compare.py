@@ -35,7 +35,7 @@ def bisect(
     good: Annotated[str, typer.Argument(metavar="GOOD", help="Such as mxnet==1.6.0 or NAME@REF.")],
     bad: Annotated[str, typer.Argument(metavar="BAD", help="Another version or commit of it.")],
     threshold: Threshold = "2%",
-    every_release: Annotated[
+    every_version: Annotated[
         bool, typer.Option("--all", help="Measure every one between.")
     ] = False,
     *,
@@ -47,6 +47,6 @@ def bisect(
 
     outcome.show(
         lambda: fwbench.bisect(
-            good, bad, threshold=threshold, every_release=every_release, **options
+            good, bad, threshold=threshold, every_version=every_version, **options
         )
     )

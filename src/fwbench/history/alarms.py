@@ -32,10 +32,14 @@ class Watch:
         compare: Callable[[Entry, Entry], Comparison | None],
         can_compare: bool,
         known: Sequence[Alarm],
+        disagree: Callable[[Entry, Entry], bool] = lambda *_: False,
     ) -> None:
-        """`compare` gives `None` where a build is gone. `known` are the series' earlier alarms."""
+        """`compare` gives `None` where a build is gone. `known` are the series' earlier alarms.
+
+        `disagree` tells from their stored results that two revisions train differently.
+        """
         self._threshold, self._memory_threshold = threshold, memory_threshold
-        self._compare, self._can_compare = compare, can_compare
+        self._compare, self._can_compare, self._disagree = compare, can_compare, disagree
         self._known = {(each.kind, each.head.revision) for each in known if each.confirmed}
 
     def suspicions(self, entries: Sequence[Entry]) -> Iterator[Suspicion]:
@@ -45,6 +49,9 @@ class Watch:
             if base.status == "ok" and head.status != "ok":
                 kind: AlarmKind = "wrong" if head.status == "wrong" else "failing"
                 yield Suspicion(kind, head, self._judged(kind, base, head, f"it is {head.status}"))
+            elif base.status == "ok" and self._disagree(base, head):
+                alarm = self._judged("wrong", base, head, "it trains differently")
+                yield Suspicion("wrong", head, alarm)
         for hardware in dict.fromkeys(each.hardware for each in ran):
             good = [each for each in ran if each.status == "ok" and each.hardware == hardware]
             yield from self._steps("slower", "latency", good, self._threshold)
@@ -61,17 +68,18 @@ class Watch:
         if self._can_compare and newest_is_high(values, threshold):
             suspected.append(len(values) - 1)
         for at in dict.fromkeys(suspected):
-            seen = f"its {figure.replace('_', ' ')} stepped up"
-            alarm = self._located(kind, points, at, seen)
+            alarm = self._located(kind, points, at, figure)
             if alarm and alarm.confirmed:
                 self._known.add((kind, alarm.head.revision))
             yield Suspicion(kind, points[at], alarm)
 
     def _located(
-        self, kind: AlarmKind, points: Sequence[Entry], at: int, seen: str
+        self, kind: AlarmKind, points: Sequence[Entry], at: int, figure: str
     ) -> Alarm | None:
+        seen = f"its {figure.replace('_', ' ')} stepped up"
+
         def between(low: int, high: int) -> Alarm | None:
-            return self._judged(kind, points[low], points[high], seen)
+            return self._judged(kind, points[low], points[high], seen, figure)
 
         first = between(at - 1, at)
         low, high = max(0, at - 1 - _REACH), min(len(points) - 1, at + _REACH)
@@ -86,15 +94,28 @@ class Watch:
         # If no one revision holds it, it came gradually.
         return next((each for each in singles if each and each.confirmed), wide)
 
-    def _judged(self, kind: AlarmKind, base: Entry, head: Entry, seen: str) -> Alarm | None:
+    def _judged(
+        self, kind: AlarmKind, base: Entry, head: Entry, seen: str, figure: str = ""
+    ) -> Alarm | None:
         found = self._compare(base, head)
         if found is None:
             return Alarm(kind, base, head, f"{seen}, but the earlier build is gone.", False)
+        if found.verdict == "wrong" or found.newly_failing:  # whatever was suspected
+            kind = "wrong" if found.verdict == "wrong" else "failing"
+            return Alarm(kind, base, head, found.message, True, found)
         if shown := self._shown(kind, found):
             return Alarm(kind, base, head, shown, True, found)
         if found.verdict == "failed" or (kind == "slower" and found.verdict == "inconclusive"):
             message = f"{seen}, but the comparison is {found.verdict}: {found.message}"
             return Alarm(kind, base, head, message, False, found)
+        if kind == "memory" and not (getattr(found.base, figure) and getattr(found.head, figure)):
+            # As in a container, where the card's memory cannot be told apart by process.
+            before, after = getattr(base, figure), getattr(head, figure)
+            if self._grew(before, after):
+                message = (
+                    f"{seen} from {size(before)} to {size(after)}, but the comparison gave none."
+                )
+                return Alarm(kind, base, head, message, False, found)
         return None
 
     def _shown(self, kind: AlarmKind, found: Comparison) -> str | None:
@@ -103,14 +124,11 @@ class Watch:
                 return None
             low, high = (f"{each - 1:.1%}" for each in found.interval)
             return f"{found.ratio - 1:.1%} slower ({low} to {high})."
-        if kind != "memory":
-            return found.message if found.verdict == "wrong" or found.newly_failing else None
-        for figure in _MEMORIES:
+        for figure in _MEMORIES if kind == "memory" else ():
             before, after = getattr(found.base, figure), getattr(found.head, figure)
-            if (
-                before
-                and after
-                and after - before > max(_LEAST_GROWTH, self._memory_threshold * before)
-            ):
+            if before and after and self._grew(before, after):
                 return f"{figure.replace('_', ' ')} grew from {size(before)} to {size(after)}."
         return None
+
+    def _grew(self, before: int, after: int) -> bool:
+        return after - before > max(_LEAST_GROWTH, self._memory_threshold * before)

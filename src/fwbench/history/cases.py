@@ -1,6 +1,6 @@
 """All the cases of a suite, checked before the first one runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import UsageError
@@ -77,6 +77,11 @@ class Cases:
             return None
         same = (item.point.series, item.point.revision) == (entry.series, entry.revision)
         return item if same else None
+
+    def leads_to(self, item: Item) -> Callable[[str, str], bool]:
+        """For the revisions of its series. Versions and runs have no branches."""
+        source = self._planner.targets.parse(item.target).source
+        return source.repository.leads_to if source else lambda *_: True
 
     def _item(self, target: str, name: str, options: Options, run: int) -> Item:
         plan = self._planner.plan(target, self._models[name], options)

@@ -1,23 +1,20 @@
 """Tells which series and which revision a planned case belongs to."""
 
-import hashlib
-import json
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from ..digests import digest, file_digest
+from ..interfaces.file_model import FileModel
 from ..measure.plan import Plan
 from ..results.entry import Point
 from ..targets.target import Target
 
 
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
-
-
 def point_of(plan: Plan, model: str, machine: str, run: int) -> Point:
-    """`model` is its name as the suite has it. A change of flags starts a new series."""
+    """`model` is its name as the suite has it. New flags, files or limits start a new series."""
     target, source = plan.setup.target, plan.setup.target.source
     needs = [each.source for each in target.packages]
     made_of: list[object] = [target.variables, target.container and target.container.image]
@@ -33,8 +30,20 @@ def point_of(plan: Plan, model: str, machine: str, run: int) -> Point:
         made_of.append(needs[1:])
     else:
         track, revision, position, subject = target.text, f"run {run}", f"{run:010}", ""
-    case = {**asdict(plan.setup.case), "model": model, "data": sorted(plan.setup.case.data)}
-    return Point(digest(track, made_of, case, machine), track, revision, position, subject, model)
+    series = digest(track, made_of, _case(plan, model), machine)
+    return Point(series, track, revision, position, subject, model)
+
+
+def _case(plan: Plan, model: str) -> dict[str, object]:
+    """With the contents of files in place of their paths, which differ between checkouts."""
+    case = plan.setup.case
+    files = dict.fromkeys(plan.model.files) if isinstance(plan.model, FileModel) else ()
+    return {
+        **asdict(case),
+        "model": [model, *(file_digest(each) for each in files if each.is_file())],
+        "data": {name: file_digest(Path(each).expanduser()) for name, each in case.data.items()},
+        "tolerance": plan.setup.options.tolerance,
+    }
 
 
 def _pinned_version(target: Target) -> str | None:

@@ -27,7 +27,7 @@ _TABLES = (
     f"results ({_COLUMNS}, document, PRIMARY KEY (series, revision))",
     "comparisons (key PRIMARY KEY, document)",
     "verdicts (suite, key, PRIMARY KEY (suite, key))",
-    "alarms (series, kind, base, head, message, confirmed, comparison, run,"
+    "alarms (series, kind, base, head, message, confirmed, comparison, run, earlier,"
     " PRIMARY KEY (series, kind, head))",
 )
 
@@ -112,8 +112,17 @@ class History:
             query = "SELECT run FROM alarms WHERE (series, kind, head, confirmed) = (?, ?, ?, ?)"
             first = self._value(query, head.series, alarm.kind, head.revision, alarm.confirmed)
             key = (head.series, alarm.kind, alarm.base.revision, head.revision)
-            self._put("alarms", *key, alarm.message, alarm.confirmed, comparison, first or run)
+            said = (alarm.message, alarm.confirmed, comparison)
+            self._put("alarms", *key, *said, first or run, False)
         return first in (None, run)
+
+    def set_current_alarms(self, series: str, alarms: Sequence[Alarm]) -> None:
+        """The series' others become `earlier`."""
+        with self.transaction():
+            self._rows("UPDATE alarms SET earlier = 1 WHERE series = ?", series)
+            for each in alarms:
+                query = "UPDATE alarms SET earlier = 0 WHERE (series, kind, head) = (?, ?, ?)"
+                self._rows(query, series, each.kind, each.head.revision)
 
     def drop_doubt(self, kind: str, head: Entry) -> None:
         query = "DELETE FROM alarms WHERE (series, kind, head) = (?, ?, ?) AND NOT confirmed"
@@ -122,15 +131,15 @@ class History:
     def alarms(self, series: str | None = None) -> list[Alarm]:
         """The newest first."""
         query = (
-            "SELECT series, kind, base, head, message, confirmed, comparison FROM alarms"
+            "SELECT series, kind, base, head, message, confirmed, comparison, earlier FROM alarms"
             " WHERE series = coalesce(?, series) ORDER BY run DESC, rowid"
         )
         return [
             Alarm(
                 kind, self._entry(of, base), self._entry(of, head), message, bool(confirmed),
-                self.comparison(key),
+                self.comparison(key), bool(earlier),
             )
-            for of, kind, base, head, message, confirmed, key in self._rows(query, series)
+            for of, kind, base, head, message, confirmed, key, earlier in self._rows(query, series)
         ]  # fmt: skip
 
     @contextmanager

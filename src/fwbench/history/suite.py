@@ -7,20 +7,22 @@ from functools import partial
 from pathlib import Path
 
 from .. import cache
+from ..arguments import PathText
 from ..cpu.facts import processor_facts
+from ..digests import digest
 from ..measure.planner import Planner
-from ..measure.run import PathText
 from ..observer import Observer
 from ..results.comparison import Comparison
 from ..results.entry import Alarm, Entry, SuiteRun
 from ..results.result import Result
 from ..results.store import ResultFile
+from ..verdicts.agreement import disagreement
 from ..verdicts.paired import Rule
 from ..verdicts.statistics import ERROR_RATE
 from ..worker import Unsupported
 from .alarms import Watch
 from .cases import Cases, Item
-from .points import digest
+from .lines import lines_through
 from .store import History
 from .suite_file import Suite
 from .tasks import Executor, Task, one_by_one
@@ -41,24 +43,24 @@ def suite(
 ) -> SuiteRun:
     """Measure what the history lacks, and confirm its steps, as `fwbench suite` does."""
     observer, plugins = observer or Observer(), list(plugins)
-    plan = Suite.load(Path(file).expanduser())
-    path = Path(history).expanduser() if history else plan.history
-    output, planner = ResultFile(json, keep=[str(path)]), Planner(observer, plugins, plan.files)
+    spec = Suite.load(Path(file).expanduser())
+    path = Path(history).expanduser() if history else spec.history
+    output, planner = ResultFile(json, keep=[str(path)]), Planner(observer, plugins, spec.files)
     with ExitStack() as stack:
         executor: Executor = partial(one_by_one, planner, observer)
-        machine, device = plan.machine or _this_machine(planner), None
+        machine, device = spec.machine or _this_machine(planner), None
         if ray:
             from .cluster import Cluster
 
-            cluster = stack.enter_context(Cluster(ray, plan, planner, plugins, observer))
-            executor, machine, device = cluster.run, plan.machine or "ray", "cpu"
-        cases = Cases(plan, planner, machine, device)
+            cluster = stack.enter_context(Cluster(ray, spec, planner, plugins, observer))
+            executor, machine, device = cluster.run, spec.machine or "ray", "cpu"
+        cases = Cases(spec, planner, machine, device)
         store = stack.enter_context(closing(History(path, create=True)))
-        name = digest(plan.table.values, machine)
+        name = digest(spec.table.values, machine)
         # A twin would measure the same cases at the same time.
         waiting = partial(observer.progress, "waiting for the same suite to finish")
         stack.enter_context(cache.locked(path.with_name(f".{path.name}.{name}"), waiting))
-        outcome = _Run(plan, cases, store, executor, observer, retry).finish(name)
+        outcome = _Run(spec, cases, store, executor, observer, retry).finish(name, machine)
     output.write(outcome)
     return outcome
 
@@ -75,35 +77,41 @@ def _this_machine(planner: Planner) -> str:
 class _Run:
     def __init__(
         self,
-        plan: Suite,
+        spec: Suite,
         cases: Cases,
         store: History,
         executor: Executor,
         observer: Observer,
         retry: bool,
     ) -> None:
-        self._plan, self._cases, self._store = plan, cases, store
+        self._spec, self._cases, self._store = spec, cases, store
         self._executor, self._observer, self._retry = executor, observer, retry
         self._taken: set[str] = set()
 
-    def finish(self, name: str) -> SuiteRun:
+    def finish(self, name: str, machine: str) -> SuiteRun:
         cases, store = self._cases, self._store
         self._run, targets = store.begin_run(name, cases.targets)
-        items = cases.items([each for each in targets if cases.still_names(each)], self._run)
-        items = list({(each.point.series, each.point.revision): each for each in items}.values())
+        asked = cases.items([each for each in targets if cases.still_names(each)], self._run)
+        # A target's overrides can make two of them one.
+        items = list({(each.point.series, each.point.revision): each for each in asked}.values())
         measured = self._measure(items)
-        pairs = self._with_base(items)
+        pairs = [*{self._key(*pair): pair for pair in self._with_base(asked)}.values()]
         comparisons = self._compare(pairs, ERROR_RATE / (len(pairs) or 1))
-        store.set_verdicts(name, [self._key(*pair) for pair in pairs])
+        # By the file's name, so that those of an edited suite are replaced.
+        store.set_verdicts(
+            digest(self._spec.table.file.name, machine), [self._key(*pair) for pair in pairs]
+        )
         by_series: dict[str, list[Item]] = {}
         for item in items:
             by_series.setdefault(item.point.series, []).append(item)
-        alarms = {
-            (alarm.kind, alarm.head): alarm for e in by_series.values() for alarm in self._alarms(e)
-        }
+        alarms: list[Alarm] = []
+        for series, own in by_series.items():
+            found = [*{(each.kind, each.head): each for each in self._alarms(own)}.values()]
+            store.set_current_alarms(series, found)
+            alarms += found
         store.finish_run(self._run)
         results = tuple(store.result(each.point) for each in items)
-        return SuiteRun(results, tuple(comparisons), tuple(alarms.values()), measured)
+        return SuiteRun(results, tuple(comparisons), tuple(alarms), measured)
 
     def _measure(self, items: Sequence[Item]) -> int:
         wanted = (None, "wrong", "unsupported", "crashed", "timeout") if self._retry else (None,)
@@ -126,18 +134,18 @@ class _Run:
 
     def _key(self, base: Item | Entry, head: Item | Entry) -> str:
         points = (each.point if isinstance(each, Item) else each for each in (base, head))
-        return digest([(each.series, each.revision) for each in points], self._plan.threshold)
+        return digest([(each.series, each.revision) for each in points], self._spec.threshold)
 
     def _compare(self, pairs: Sequence[tuple[Item, Item]], error_rate: float) -> list[Comparison]:
-        plan, keys = self._plan, [self._key(*pair) for pair in pairs]
+        spec, keys = self._spec, [self._key(*pair) for pair in pairs]
         left = [at for at, key in enumerate(keys) if self._lacks(key)]
         tasks = [
             Task(
                 (base.target, head.target),
                 head.model,
-                replace(head.options, budget=plan.compare_budget),
-                Rule(plan.threshold, error_rate),
-                plan.explain,
+                replace(head.options, budget=spec.compare_budget),
+                Rule(spec.threshold, error_rate),
+                spec.explain,
             )
             for base, head in (pairs[at] for at in left)
         ]
@@ -154,7 +162,7 @@ class _Run:
 
     def _alarms(self, items: Sequence[Item]) -> Iterator[Alarm]:
         """Of one series: those at this run's revisions, and those that it is the first to raise."""
-        like, store, plan = items[0], self._store, self._plan
+        like, store, spec = items[0], self._store, self._spec
         revisions = {each.point.revision for each in items}
         entries = store.entries(like.point.series)
         first = next(at for at, each in enumerate(entries) if each.revision in revisions)
@@ -165,10 +173,16 @@ class _Run:
                 return self._compare([(ours, theirs)], ERROR_RATE)[0]
             return store.comparison(self._key(base, head))
 
+        def disagree(base: Entry, head: Entry) -> bool:
+            trained = "train" in head.details.split()
+            return trained and bool(disagreement(store.result(base), store.result(head)))
+
         repeatable = like.point.revision != f"run {self._run}"
         known = store.alarms(like.point.series)
-        watch = Watch(plan.threshold, plan.memory_threshold, compare, repeatable, known)
-        for each in watch.suspicions(entries[max(0, first - _LOOK_BACK) :]):
+        watch = Watch(spec.threshold, spec.memory_threshold, compare, repeatable, known, disagree)
+        recent = entries[max(0, first - _LOOK_BACK) :]
+        lines = lines_through(recent, revisions, self._cases.leads_to(like))
+        for each in (found for line in lines for found in watch.suspicions(line)):
             if not (each.alarm and each.alarm.head == each.head):
                 store.drop_doubt(each.kind, each.head)
             if alarm := each.alarm:

@@ -61,12 +61,15 @@ class FileModel(Model):
 
     def __init__(self, name: str, path: Path) -> None:
         self.name, self.path = name, path
+        self.files = [path]
+        """Those that it has asked for. When one changes, a suite starts a new series."""
 
     def require_beside(self, path: Path) -> Path:
         """A model may name other files, but only in its folder, or in the one that it links to."""
         folders = (self.path.parent.resolve(), self.path.resolve().parent)
         if not any(map(path.resolve().is_relative_to, folders)):
             raise UsageError(f"{self.path} needs {path}, which is outside its folder.")
+        self.files.append(path)
         return path
 
     def read(self, path: Path) -> bytes:

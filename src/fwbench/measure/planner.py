@@ -13,7 +13,7 @@ from ..interfaces.model import Model
 from ..interfaces.setting import Setting
 from ..observer import Observer
 from ..registry import Registry
-from ..targets.interpreter import Interpreters
+from ..targets.interpreters import Interpreters
 from ..targets.named import NamedTargets
 from ..targets.target import Target
 from ..worker import Graph, Unsupported

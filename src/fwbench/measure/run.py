@@ -1,10 +1,10 @@
 """`fwbench.run`."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ..arguments import PathText, listed
 from ..errors import UsageError
 from ..observer import Observer
 from ..results.result import Result
@@ -19,8 +19,6 @@ from .timeline import Span, to_trace
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-PathText = str | os.PathLike[str]
 
 
 def run(
@@ -67,9 +65,3 @@ def measure_plan(plan: Plan, observer: Observer) -> Result:
     from ..verdicts.scaling import measure_scaling  # scipy would add a third of a second to all
 
     return measure_scaling(plan, observer)
-
-
-def listed(given: PathText | Sequence[PathText]) -> list[str]:
-    return [
-        os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)
-    ]

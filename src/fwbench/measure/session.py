@@ -159,6 +159,8 @@ class Session:
         self.artifact, self.host_memory = reply["artifact"], reply["peak_memory"]
         self.parameters, self._pace = reply["parameters"], reply["seconds"]
         self._facts = self._ask("facts", "facts")
+        if build := self.setup.interpreter().build:
+            self._ask("facts", "require_use_of", folder=str(build))
 
     def outputs(self) -> Mapping[str, Array]:
         folder = self.scratch / "outputs"

@@ -9,8 +9,8 @@ from ..interfaces.backend import Backend, Launcher, Witness
 from ..interfaces.case import Case
 from ..interfaces.hardware import Hardware
 from ..interfaces.setting import Value
-from ..targets.interpreter import Interpreters, inherited_variables
-from ..targets.launch import Interpreter
+from ..targets.interpreter import Interpreter
+from ..targets.interpreters import Interpreters, inherited_variables
 from ..targets.target import Target
 from ..worker import Native, Unsupported
 from .options import Options

@@ -12,7 +12,7 @@ from ..errors import UsageError
 from ..interfaces.file_model import FileModel
 from ..interfaces.hardware import Reading
 from ..observer import Observer
-from ..results.result import Accuracy, KernelTime, Result, Status, Training
+from ..results.result import Accuracy, KernelTime, Result, Status, Training, last_words
 from ..targets.builds import BuildFailed
 from ..verify.accuracy import check, describe_failure
 from ..verify.advisories import warnings_for
@@ -136,7 +136,7 @@ class Trial:
             training=self._training,
         )
         if self.status == "crashed":
-            said = self.message + "\n".join(result.last_words)
+            said = self.message + "\n".join(last_words(result))
             return replace(result, out_of_memory=says_out_of_memory(said))
         if steady is None or self.status != "ok":
             return result

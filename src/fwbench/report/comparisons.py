@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..results.comparison import Bisection, Comparison, Explanation, KernelChange, Suspect
-from ..results.result import Result
+from ..results.result import Result, last_words
 from .text import plain, print_indented, print_table
 from .units import duration, size
 
@@ -26,7 +26,7 @@ def print_comparisons(console: Console, comparisons: Sequence[Comparison]) -> No
 
 def print_bisection(console: Console, bisection: Bisection) -> None:
     console.print(plain(bisection.message, "bold"), end="\n\n")
-    states = bisection.releases
+    states = bisection.versions
     tried = {version: state for version, state in states.items() if state != "not tried"}
     shown = states if len(states) <= _MOST_RELEASES else tried
     print_table(console, ("version", "state"), ([*map(plain, row)] for row in shown.items()), 2)
@@ -151,7 +151,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     if comparison.outputs_moved:
         yield f"both pass, but the outputs moved by {comparison.outputs_moved:.1e} (relative L2)"
     for name, side in (("base", comparison.base), ("head", comparison.head)):
-        yield from (f"{name} | {line[:200]}" for line in side.last_words)
+        yield from (f"{name} | {line[:200]}" for line in last_words(side))
         yield from (f"{name}: {note}" for note in side.notes)
         yield from (f"warning: {name}: {warning}" for warning in side.warnings)
     yield from (f"warning: {warning}" for warning in comparison.warnings)

@@ -2,7 +2,8 @@
 
 from rich.console import Console
 
-from ..results.entry import SuiteRun, details_of, short
+from ..results.entry import SuiteRun, label_of, short
+from ..results.result import last_words
 from .comparisons import print_comparisons
 from .text import plain, print_indented, print_table
 from .units import duration, size
@@ -12,9 +13,7 @@ def print_suite(console: Console, run: SuiteRun) -> None:
     rows = (
         [
             *map(plain, (each.case.model, each.target)),
-            plain(
-                f"{each.case.backend} {each.case.device} {each.case.precision} {details_of(each)}"
-            ),
+            plain(label_of(each)),
             plain(each.status, "green" if each.status == "ok" else "red"),
             plain(duration(each.latency.median) if each.latency else "-"),
             plain(size(memory) if (memory := each.device_memory or each.host_memory) else "-"),
@@ -29,7 +28,7 @@ def print_suite(console: Console, run: SuiteRun) -> None:
     for each in failures.values():
         console.print(plain(f"\n{each.case.model} on {each.target}", "bold"))
         print_indented(console, plain(f"{each.status}: {each.message}", "red"))
-        for line in each.last_words:
+        for line in last_words(each):
             print_indented(console, plain(f"| {line[:200]}", "dim"))
     if run.comparisons:
         console.print()
@@ -40,7 +39,7 @@ def print_suite(console: Console, run: SuiteRun) -> None:
         where = f"{head.track} {short(head.revision)} {head.subject}".strip()
         console.print(plain(f"\n{label}: {alarm.kind}: {head.model} at {where}", colour))
         print_indented(
-            console, plain(f"against {short(base.revision)}, {head.case}: {alarm.message}")
+            console, plain(f"against {short(base.revision)}, {head.label}: {alarm.message}")
         )
         if alarm.comparison and alarm.comparison.explanation:
             print_indented(console, plain(f"why: {alarm.comparison.explanation.summary}"))

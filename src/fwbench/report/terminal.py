@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..interfaces.case import show_shape
-from ..results.result import Result
+from ..results.result import Result, last_words
 from .checks import print_faults
 from .method import method_lines
 from .text import plain, print_indented, print_table
@@ -134,5 +134,5 @@ def _details(result: Result) -> Iterator[Text]:
         yield plain(line, "dim")
     for warning in result.warnings:
         yield plain(f"warning: {warning}", "yellow")
-    for line in result.last_words:
+    for line in last_words(result):
         yield plain(f"| {line[:200]}", "dim")

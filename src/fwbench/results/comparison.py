@@ -85,5 +85,5 @@ class Bisection:
     first_bad: str | None = None
     last_good: str | None = None
     """Versions or commits. Given only once the pair is confirmed."""
-    releases: Mapping[str, str] = field(default_factory=dict)
-    """Each version from good to bad: `good`, `bad`, `not tried`, or `skipped: ` and why."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Each version or commit from good to bad: `good`, `bad`, `not tried` or `skipped: WHY`."""

@@ -45,17 +45,19 @@ class Entry(NamedTuple):
     details: str
     """The rest of the case."""
     hardware: str
+    """The processor's and the card's models."""
     status: str
     message: str
     latency: float | None
     device_time: float | None
     host_memory: int | None
     device_memory: int | None
-    error: float | None
+    rel_l2: float | None
     measured_at: str
 
     @property
-    def case(self) -> str:
+    def label(self) -> str:
+        """The case but for its model, as one line."""
         return f"{self.backend} {self.device} {self.precision} {self.details}".strip()
 
 
@@ -68,6 +70,8 @@ class Alarm:
     confirmed: bool
     """If not, a comparison of the two could neither show it nor rule it out."""
     comparison: Comparison | None = None
+    earlier: bool = False
+    """In a report: its series has run since, at other revisions or with another outcome."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,11 @@ def entry_of(point: Point, result: Result, measured_at: str) -> Entry:
         result.accuracy.rel_l2 if result.accuracy else None,
         measured_at,
     )
+
+
+def label_of(result: Result) -> str:
+    case = result.case
+    return f"{case.backend} {case.device} {case.precision} {details_of(result)}".strip()
 
 
 def details_of(result: Result) -> str:

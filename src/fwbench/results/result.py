@@ -182,16 +182,6 @@ class Result:
         return bool(self.accuracy or self.training or self.sweep)
 
     @property
-    def last_words(self) -> list[str]:
-        """The end of the log, where the message cannot hold the cause: no exception was raised."""
-        if self.message.startswith("the build of "):
-            return self.log.strip().splitlines()[-_BUILD_LINES:]
-        if self.status == "timeout" or "the worker " in self.message:
-            # Up to the fault handler's dump of Python's stack.
-            return self.log.split("Fatal Python error")[0].strip().splitlines()[-_WORKER_LINES:]
-        return []
-
-    @property
     def start_up(self) -> float | None:
         """Import, build and first step together."""
         parts = [self.phases.get(name) for name in START_UP_PHASES]
@@ -203,3 +193,13 @@ class Result:
         if self.latency is None or self.units_per_step is None:
             return None
         return self.units_per_step / self.latency.median
+
+
+def last_words(result: Result) -> list[str]:
+    """The end of the log, where the message cannot hold the cause: no exception was raised."""
+    if result.message.startswith("the build of "):
+        return result.log.strip().splitlines()[-_BUILD_LINES:]
+    if result.status == "timeout" or "the worker " in result.message:
+        # Up to the fault handler's dump of Python's stack.
+        return result.log.split("Fatal Python error")[0].strip().splitlines()[-_WORKER_LINES:]
+    return []

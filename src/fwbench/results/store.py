@@ -25,7 +25,7 @@ def to_json(findings: Findings, indent: int | None = 1) -> str:
     alarms: Sequence[Alarm] = ()
     listed: Sequence[Result | Comparison]
     if isinstance(findings, Bisection):
-        names = ("first_bad", "last_good", "message", "releases")
+        names = ("first_bad", "last_good", "message", "versions")
         document["bisection"] = {name: getattr(findings, name) for name in names}
         listed = findings.comparisons
     elif isinstance(findings, SuiteRun):

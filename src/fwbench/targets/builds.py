@@ -1,7 +1,5 @@
 """Builds a commit, once for each set of flags."""
 
-import hashlib
-import json
 import os
 import shutil
 import signal
@@ -12,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import cache
+from ..digests import digest
 from ..worker import Unsupported, write_atomically
 from .environments import make_environment
 from .git import GitError
@@ -19,6 +18,10 @@ from .source import Source
 
 _READY, _LOG = "ready", "build.log"
 _LOG_BYTES = 16_000
+_COMPILER_VARIABLES = (
+    *("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CUDACXX", "CUDA_HOME"),
+    *("CMAKE_ARGS", "CMAKE_BUILD_TYPE"),
+)
 # The build ends when its stdin closes, so it outlives no fwbench, in a container or out of one.
 _SUPERVISED = """
 exec 3<&0 </dev/null
@@ -60,10 +63,10 @@ def built(source: Source, python: str, progress: Callable[[str], None]) -> Path:
 
 def _key(source: Source, python: str) -> str:
     container = source.container
-    where = [container.identity, container.python, container.options] if container else python
-    made_of = [source.script, sorted(source.flags.items()), source.build_requirements, where]
-    digest = hashlib.sha256(json.dumps([source.commit.hash, *made_of]).encode()).hexdigest()
-    return f"{source.commit.hash[:12]}-{digest[:16]}"
+    here = [python, {name: os.environ.get(name) for name in _COMPILER_VARIABLES}]
+    where = [container.identity, container.python, container.options] if container else here
+    made_of = (source.commit.hash, source.script, source.flags, source.build_requirements, where)
+    return f"{source.commit.hash[:12]}-{digest(*made_of)}"
 
 
 def _build(

@@ -22,6 +22,8 @@ _KEYS = (
     *("extends", "target", "backend", "variables"),
     *(*_OF_A_BUILD, *_OF_AN_INSTALLATION, *_OF_A_CONTAINER),
 )
+# Of each pair, a target's own key replaces the other one that it would inherit.
+_EITHER = (("build", "recipe"), ("toolchain", "build_image"))
 _TIMEOUT = Setting("build_timeout", 12 * 3600.0, "", minimum=1)
 
 
@@ -65,7 +67,7 @@ def _extended(tables: Table, name: str, by: tuple[str, ...]) -> Table:
     merged = {**inherited.values, **table.values}
     for key in {"flags", "variables"} & merged.keys():
         merged[key] = {**inherited.scalars(key), **table.scalars(key)}
-    for own, other in (("build", "recipe"), ("recipe", "build")):
+    for own, other in (*_EITHER, *map(reversed, _EITHER)):
         if own in table and other not in table:
             merged.pop(other, None)
     return replace(table, values=merged)
@@ -90,6 +92,8 @@ def _definition(table: Table, backends: Mapping[str, Backend]) -> Definition:
         packages = tuple(parse_package(each.replace(" ", "")) for each in needed)
     own = {each.name for each in packages[: len(table.texts("requirements"))]}
     python, is_version = table.text("python"), re.fullmatch(r"3\.\d+", table.text("python"))
+    if "build_image" in table:
+        _refuse(table, ("toolchain",), "not go with build_image")
     build_in = _container(table, table.text("build_image") or _toolchain(table, recipe))
     run_in = _container(table, table.text("run_image"))
     if python and not (is_version or build_in or run_in):

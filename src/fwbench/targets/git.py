@@ -55,6 +55,7 @@ class Repository:
         self.location = location
         self._current = os.path.isdir(location)
         self._commits: dict[str, Commit] = {}
+        self._leads: dict[tuple[str, str], bool] = {}
 
     def __str__(self) -> str:
         return without_credentials(self.location)
@@ -81,6 +82,16 @@ class Repository:
         if not found:
             raise UsageError(f"in {self}, '{new}' does not come after '{old}'.")
         return found
+
+    def leads_to(self, old: str, new: str) -> bool:
+        """Of two hashes. A commit that a forced push has dropped leads nowhere."""
+        if (old, new) not in self._leads:
+            try:
+                git(self._folder_with(new), "merge-base", "--is-ancestor", old, new)
+                self._leads[old, new] = True
+            except GitError:
+                self._leads[old, new] = False
+        return self._leads[old, new]
 
     def check_out(self, commit: str, into: Path) -> None:
         """A clone with its submodules, which needs nothing outside its folder."""

@@ -1,7 +1,5 @@
 """Makes an interpreter for a target that is packages, a commit or an image."""
 
-import hashlib
-import json
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -9,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import cache
+from ..digests import digest
 from ..errors import UsageError
 from ..interfaces.backend import Backend
 from ..worker import Unsupported
 from .builds import built
 from .containers import Container
 from .environments import environment_for
-from .launch import Interpreter
+from .interpreter import Interpreter
 from .pythons import preferred_version
 from .target import Package, Target, parse_package
 
@@ -26,10 +25,12 @@ def installed(target: Target, backend: Backend, progress: Callable[[str], None])
     recipe = backend.recipe([each.requirement for each in packages if each.requirement])
     wheels: list[Package] = []
     paths: dict[str, list[Path]] = {}
+    in_place = None
     if source:
         version = source.python or preferred_version(recipe.python)
         output = built(source, version, progress)
         wheels = _wheels_in(output)
+        in_place = None if wheels else output
         libraries = [output / "lib"] if (output / "lib").is_dir() else []
         paths = {"PYTHONPATH": [] if wheels else [output], "LD_LIBRARY_PATH": libraries}
         if wheels:
@@ -39,12 +40,12 @@ def installed(target: Target, backend: Backend, progress: Callable[[str], None])
     if container := target.container:
         site = _site_in(container, wheels, packages, progress)
         paths["PYTHONPATH"] = [*paths.get("PYTHONPATH", ()), *site]
-        interpreter = Interpreter(container.python, paths, container)
+        interpreter = Interpreter(container.python, paths, container, in_place)
         # Here, since an image that cannot start says nothing about the build in it.
         container.output_of(interpreter.command(["-c", "import numpy"], {})[0])
         return interpreter
     needed = [*wheels, *packages] or [parse_package("numpy")]
-    return Interpreter(environment_for(needed, recipe, progress), paths)
+    return Interpreter(environment_for(needed, recipe, progress), paths, build=in_place)
 
 
 def _wheels_in(output: Path) -> list[Package]:
@@ -64,8 +65,7 @@ def _site_in(
     if not (wheels or packages):
         return []
     made_of = [container.identity, container.python, [e.source for e in (*wheels, *packages)]]
-    digest = hashlib.sha256(json.dumps(made_of).encode()).hexdigest()
-    home = cache.section("environments") / f"image-{digest[:16]}"
+    home = cache.section("environments") / f"image-{digest(made_of)}"
     with cache.locked(home, lambda: progress("waiting for another fwbench to install this")):
         if not (home / "site").is_dir():
             progress(f"installing in {container.image}")

@@ -1,139 +1,42 @@
-"""Turns a target into an interpreter to start, and finds the backend that it implies."""
+"""A target's interpreter once it is ready, and the command that starts it."""
 
 import os
-import subprocess
-from collections.abc import Callable, Iterable, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import UsageError
-from ..interfaces.backend import Backend
-from ..worker import Unsupported
-from .installation import installed
-from .launch import Interpreter
-from .target import Target
+from .containers import Container
 
-# Imports nothing, and runs on Python 2 so that it can be turned down clearly.
-_SURVEY = """
-import sys
-found = []
-if sys.version_info >= (3, 7):
-    from importlib.util import find_spec
-    sys.path = [each for each in sys.path if each]
-    found = [name for name in sys.argv[1:] if getattr(find_spec(name), "origin", None)]
-print("\\nfwbench %d %d %s" % (sys.version_info[0], sys.version_info[1], " ".join(found)))
-"""
+# By a shell, so that what an image itself puts in these variables stays.
+_PREPEND = 'export {name}="$1${{{name}:+:${name}}}"; shift; '
 
 
-def inherited_variables(target: Target) -> dict[str, str]:
-    variables = dict(os.environ)
-    if target.container:  # the host's paths mean nothing there, but its choice of GPU holds
-        return {
-            name: value for name, value in variables.items() if name.endswith("_VISIBLE_DEVICES")
-        }
-    if not target.python:
-        # Or a checkout on the shell's path would be measured under the release's name.
-        variables.pop("PYTHONPATH", None)
-        variables.pop("PYTHONHOME", None)
-    return variables
+@dataclass(frozen=True)
+class Interpreter:
+    python: Path | str
+    search_paths: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    """Folders to put first, by the variable that lists them."""
+    container: Container | None = None
+    build: Path | None = None
+    """What a source build left, unless that was installed. A case must load something of it."""
 
-
-class Interpreters:
-    """Remembers, for one command, what each target holds and which could not be made."""
-
-    def __init__(self, backends: Iterable[Backend], progress: Callable[[str], None]) -> None:
-        self._backends = list(backends)
-        self._progress = progress
-        self._modules: dict[str, set[str]] = {}
-        self._made: dict[tuple[str, str], Interpreter | Unsupported] = {}
-
-    def ready(self, target: Target, backend: Backend) -> Interpreter:
-        """Raises `Unsupported` if the target cannot serve the backend."""
-        if target.python:
-            if missing := self._missing(target, backend):
-                hint = (
-                    backend.install_hint if "numpy" not in missing else "Install what is missing."
-                )
-                raise Unsupported(f"{target.python} has no {', '.join(missing)}. {hint}".strip())
-            return Interpreter(target.python)
-        key = (target.text, backend.name)
-        if key not in self._made:
-            try:
-                self._made[key] = installed(target, backend, self._progress)
-            except Unsupported as failure:
-                self._made[key] = failure
-        made = self._made[key]
-        if isinstance(made, Unsupported):
-            raise made
-        return made
-
-    def validate(self, target: Target) -> None:
-        """Raises `UsageError` if the target's interpreter is not one that a worker runs on."""
-        if target.python and target.text not in self._modules:
-            wanted = {
-                name for each in self._backends for need in each.modules for name in need.split("|")
-            }
-            variables = {**inherited_variables(target), **target.variables}
-            self._modules[target.text] = _survey(target.python, variables, wanted | {"numpy"})
-
-    def implied_backend(self, target: Target, favoured: str | None = None) -> Backend:
-        """`favoured` is the model's choice, for where the target implies several or none."""
-        implied = [backend for backend in self._backends if self._implies(target, backend)]
-        if len(implied) != 1:
-            implied = [backend for backend in self._backends if backend.name == favoured] or implied
-        if len(implied) == 1:
-            return implied[0]
-        names = ", ".join(backend.name for backend in implied or self._backends)
-        if target.source or target.container:
-            raise UsageError(
-                f"target '{target.text}' needs a backend: set it in the target's table, or pass "
-                f"--backend: {names}."
-            )
-        if implied:
-            raise UsageError(
-                f"target '{target.text}' fits several backends. Pass --backend: {names}."
-            )
-        raise UsageError(
-            f"target '{target.text}' holds no framework that fwbench knows. Name a --target that "
-            f"does, or pass --backend to see what is missing: {names}."
-        )
-
-    def _implies(self, target: Target, backend: Backend) -> bool:
-        if target.backend:
-            return backend.name == target.backend
-        if target.python:
-            return bool(backend.modules) and not self._missing(target, backend)
-        return any(
-            fnmatchcase(package.name or "", pattern)
-            for package in target.packages
-            for pattern in backend.distributions
-        )
-
-    def _missing(self, target: Target, backend: Backend) -> list[str]:
-        self.validate(target)
-        needs = [need.split("|") for need in (*backend.modules, "numpy")]
-        return [either[0] for either in needs if self._modules[target.text].isdisjoint(either)]
-
-
-def _survey(python: Path, variables: Mapping[str, str], modules: set[str]) -> set[str]:
-    try:
-        done = subprocess.run(
-            [python, "-c", _SURVEY, *modules],
-            env=variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=60,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        cause = getattr(error, "strerror", "no answer in a minute")
-        raise UsageError(f"{python} does not start: {cause}.") from None
-    answers = [line.split() for line in done.stdout.splitlines() if line.startswith("fwbench ")]
-    if not answers:
-        said = "".join(done.stderr.strip().splitlines()[-1:])
-        raise UsageError(f"{python} is not a working Python interpreter. {said}".strip())
-    _, major, minor, *found = answers[-1]
-    if (int(major), int(minor)) < (3, 7):
-        raise UsageError(f"{python} is Python {major}.{minor}; a target needs 3.7 or newer.")
-    return set(found)
+    def command(
+        self,
+        arguments: Sequence[str | Path],
+        variables: Mapping[str, str],
+        folders: Iterable[Path] = (),
+        container_options: Sequence[str] = (),
+    ) -> tuple[list[str], Mapping[str, str]]:
+        """What to start, and its variables. `folders` are those that it must see."""
+        paths = {name: each for name, each in self.search_paths.items() if each}
+        command = [*map(str, (self.python, *arguments))]
+        if paths:
+            script = "".join(_PREPEND.format(name=name) for name in paths) + 'exec "$@"'
+            joined = (os.pathsep.join(map(str, each)) for each in paths.values())
+            command = ["/bin/sh", "-c", script, "sh", *joined, *command]
+        if self.container is None:
+            return command, variables
+        seen = [*folders, *(folder for each in paths.values() for folder in each)]
+        # The host pauses, pins and measures a worker by its process number.
+        options = ["--pid=host", *container_options]
+        return self.container.command(command, variables, seen, options), os.environ

@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ..arguments import PathText, listed
 from ..errors import UsageError
-from ..measure.measurement import measure
 from ..measure.options import CaseOptions
 from ..measure.plan import Plan
 from ..measure.planner import Planner
-from ..measure.run import PathText, listed
 from ..observer import Observer
 from ..results.comparison import Bisection, Comparison
 from ..results.store import ResultFile
 from ..targets.releases import releases_between
 from .compare import DEFAULTS, parse_threshold
-from .paired import Rule, compare_paired, without_speed
+from .paired import Rule, compare_paired
 from .statistics import ERROR_RATE
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ def bisect(
     *,
     model: PathText | Sequence[PathText] = "resnet50",
     threshold: float | str = 0.02,
-    every_release: bool = False,
+    every_version: bool = False,
     json: PathText | None = None,
     observer: Observer | None = None,
     plugins: Iterable[object] = (),
@@ -55,9 +54,9 @@ def bisect(
     # Every version runs where the good one does.
     checked = replace(checked, device=plan_of(next(iter(targets))).setup.case.device)
     # A claim rests on the ends and the final pair; the steps between only pick that pair.
-    claims = len(targets) if every_release else 2
+    claims = len(targets) if every_version else 2
     search = _Search(list(targets), plan_of, Rule(limit, ERROR_RATE / claims), observer, file)
-    bisection = search.run(every_release)
+    bisection = search.run(every_version)
     file.write(bisection)
     return bisection
 
@@ -82,7 +81,7 @@ class _Search:
         self._states = dict.fromkeys(versions, "not tried")
         self._comparisons: list[Comparison] = []
 
-    def run(self, every_release: bool) -> Bisection:
+    def run(self, every_version: bool) -> Bisection:
         good, *between, bad = self._versions
         ends = self._compare(good, bad, self._rule)
         self._fault = _fault(ends)
@@ -90,7 +89,7 @@ class _Search:
             detail = ends.message or f"the verdict on {bad} against {good} is '{ends.verdict}'."
             return self._outcome(f"nothing to bisect: {detail}")
         self._states.update({good: "good", bad: "bad"})
-        if every_release:
+        if every_version:
             for version in between:
                 self._classify(version, self._rule)
         else:
@@ -152,15 +151,13 @@ class _Search:
 
     def _checked(self, plans: list[Plan]) -> Comparison:
         """Where the fault is not speed, one process a side tells."""
-        base, head = (
-            measure(
-                replace(p, setup=replace(p.setup, options=replace(p.setup.options, budget=1))),
-                self._observer,
-            )
+        once = [
+            replace(p, setup=replace(p.setup, options=replace(p.setup.options, budget=0)))
             for p in plans
-        )
-        neither = Comparison(base, head, "inconclusive", "both are right; speed was not compared.")
-        return without_speed(base, head) or neither
+        ]
+        (found,) = compare_paired(once, self._rule, self._observer)
+        neither = "both are right; speed was not compared."
+        return Comparison(found.base, found.head, "inconclusive", neither) if found.ratio else found
 
     def _outcome(self, message: str) -> Bisection:
-        return Bisection(message, tuple(self._comparisons), releases=dict(self._states))
+        return Bisection(message, tuple(self._comparisons), versions=dict(self._states))

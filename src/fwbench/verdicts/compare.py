@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ..arguments import PathText, listed
 from ..errors import UsageError
 from ..measure.options import CaseOptions, Options
 from ..measure.plan import Plan
 from ..measure.planner import Planner
-from ..measure.run import PathText, listed
 from ..observer import Observer
 from ..results.comparison import Comparison, Explanation
 from ..results.result import Result

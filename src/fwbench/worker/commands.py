@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import platform
+import re
 import subprocess
 import sys
 import time
@@ -18,7 +19,7 @@ import numpy as np
 from . import trainer
 from .files import load_arrays, save_arrays
 from .graph import Array, Graph
-from .job import Job
+from .job import Job, Unsupported
 from .libraries import loaded_libraries
 from .marks import Marks
 from .memory import PeakMemory
@@ -134,6 +135,16 @@ class Commands:
             "parameters": runner.parameters(),
             "peak_memory": self._memory.read(),
         }
+
+    def require_use_of(self, folder: str) -> None:
+        """Or another copy of the framework would be measured under the commit's name."""
+        inside = os.path.join(os.path.realpath(folder), "")
+        libraries = loaded_libraries(re.compile(""))
+        if _gave_no_module(folder) and not any(each.startswith(inside) for each in libraries):
+            raise Unsupported(
+                f"nothing of the build in {folder} was loaded. Its script must leave wheels or "
+                "packages at the top of $OUTPUT, or libraries in $OUTPUT/lib."
+            )
 
     def outputs(self, folder: str) -> None:
         if self._job.rank == 0:

@@ -106,10 +106,12 @@ class Models:
         file.with_suffix(f".{figure}").touch()
         if not file.exists():
             self._measure(model, place, file)
-        result = json.loads(file.read_text())["results"][0]
-        if result["status"] == "unsupported" and _OUTER["places"][place]["accelerator"]:
+        result, *more = json.loads(file.read_text())["results"]
+        if more:
+            raise RuntimeError(f"the options give several cases of {model}, and asv takes one")
+        if _is_a_cpu_build(place, result):
             print(result["message"])
-            return None  # such as a CPU build on a machine with a GPU
+            return None
         if result["status"] != "ok":
             raise RuntimeError(f"{model} is {result['status']}: {result['message']}")
         return result
@@ -129,6 +131,14 @@ class Models:
         )
         if not file.exists():
             raise RuntimeError(done.stderr.strip())
+
+
+def _is_a_cpu_build(place: str, result: Mapping[str, Any]) -> bool:
+    """Such a build refuses the device as it is imported. A later refusal is a commit's fault."""
+    places = _OUTER["places"]
+    kinds = {each["accelerator"] for p, each in places.items() if _backend(p) == _backend(place)}
+    at_import = result["status"] == "unsupported" and "build" not in result["environment"]
+    return bool(at_import and places[place]["accelerator"] and False in kinds)
 
 
 def _backend(place: str) -> str:

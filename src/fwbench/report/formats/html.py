@@ -5,7 +5,7 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from ...interfaces.reporter import Report
-from ...results.entry import details_of, short
+from ...results.entry import label_of, short
 from ..comparisons import shown_value, weighty
 from ..text import printable
 from ..units import duration, size
@@ -26,7 +26,7 @@ def render(report: Report) -> str:
         tone=tone_of,
         shown=shown_value,
         weighty=weighty,
-        details=details_of,
+        label=label_of,
     )
     alarmed: dict[tuple[str, bool], set[str]] = {}
     for alarm in report.alarms:

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from ...interfaces.reporter import Report
 from ..text import printable
 from ..units import duration
-from .verdicts import Tone, tone_of, verdict_rows
+from .verdicts import Tone, newest, tone_of, verdict_rows
 
 _TAGS = {"finding": "failure", "unmeasured": "error", "undecided": "skipped"}
 
@@ -21,11 +21,12 @@ def render(report: Report) -> str:
             SubElement(case, "system-out").text = printable(message)
 
     for row in verdict_rows(report):
-        message = " ".join(filter(None, (row.verdict, row.ratio, row.message, row.why)))
+        message = " ".join(filter(None, (row.verdict, row.ratio, row.note)))
         add(row.model, f"{row.case}: {row.head} against {row.base}", row.tone, message)
-    for each in report.current:
-        said = duration(each.latency) if each.latency else each.message
-        add(each.model, f"{each.case}: {each.track}", tone_of(each.status), f"{each.status} {said}")
+    for each, note in newest(report):
+        median = duration(each.latency) if each.latency else ""
+        message = " ".join(filter(None, (each.status, median, note)))
+        add(each.model, f"{each.label}: {each.track}", tone_of(each.status), message)
     suite.set("tests", str(len(suite)))
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))

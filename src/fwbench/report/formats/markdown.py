@@ -8,10 +8,10 @@ from ...results.entry import short
 from ..comparisons import shown_value
 from ..text import printable
 from ..units import duration, size
-from .verdicts import headline, verdict_rows
+from .verdicts import headline, newest, verdict_rows
 
 # A comment holds 65,536 characters.
-_MOST_ROWS, _LONGEST_CELL, _MOST_CHARACTERS = 40, 200, 60_000
+_MOST_ROWS, _LONGEST_CELL, _MOST_CHARACTERS = 40, 400, 60_000
 
 
 def render(report: Report) -> str:
@@ -25,7 +25,7 @@ def render(report: Report) -> str:
                 f"**{row.verdict}**",
                 *map(_text, (row.model, row.case, row.base, row.head)),
                 row.ratio,
-                _text(f"{row.message} {row.why}"),
+                _text(row.note),
             )
             for row in rows
         ],
@@ -35,12 +35,12 @@ def render(report: Report) -> str:
         [
             (
                 each.status,
-                *map(_text, (each.model, each.case, each.track, short(each.revision))),
+                *map(_text, (each.model, each.label, each.track, short(each.revision))),
                 duration(each.latency) if each.latency else "",
                 size(memory) if (memory := each.device_memory or each.host_memory) else "",
-                _text(each.message),
+                _text(note),
             )
-            for each in report.current
+            for each, note in newest(report)
         ],
     )
     for row in rows:

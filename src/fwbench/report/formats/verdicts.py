@@ -1,15 +1,17 @@
 """Comparisons and alarms as the rows that every format begins with."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from itertools import zip_longest
+from typing import Literal, get_args
 
 from ...interfaces.reporter import Report
 from ...results.comparison import Comparison
-from ...results.entry import Alarm, details_of, short
+from ...results.entry import Alarm, Entry, label_of, short
 from ...results.exit_codes import exit_code
 
-Tone = Literal["finding", "unmeasured", "undecided", "fine"]
+Tone = Literal["finding", "unmeasured", "undecided", "earlier", "fine"]
 _TONES: dict[int, Tone] = {1: "finding", 3: "unmeasured", 4: "undecided", 0: "fine"}
 
 
@@ -34,9 +36,23 @@ class Row:
         return f"{found.ratio:.3f}{interval}"
 
     @property
-    def why(self) -> str:
-        explanation = self.comparison and self.comparison.explanation
-        return explanation.summary if explanation else ""
+    def note(self) -> str:
+        """Its message, cause and warnings."""
+        found = self.comparison
+        why = found.explanation.summary if found and found.explanation else ""
+        return _joined((self.message, why), found.warnings if found else ())
+
+
+def newest(report: Report) -> Iterator[tuple[Entry, str]]:
+    """Each current result, with all that is to be said of it."""
+    for each, whole in zip_longest(report.current, report.results):
+        unchecked = each.latency and each.rel_l2 is None and not (whole and whole.was_checked)
+        said = (each.message, "unchecked." if unchecked else "")
+        yield each, _joined(said, whole.warnings if whole else ())
+
+
+def _joined(texts: Iterable[str], warnings: Iterable[str]) -> str:
+    return " ".join(filter(None, (*texts, *(f"warning: {each}" for each in warnings))))
 
 
 def tone_of(status: str) -> Tone:
@@ -46,22 +62,28 @@ def tone_of(status: str) -> Tone:
 def verdict_rows(report: Report) -> list[Row]:
     """The worst first."""
     rows = [*map(_of_alarm, report.alarms), *map(_of_comparison, report.comparisons)]
-    return sorted(rows, key=lambda row: [*_TONES.values()].index(row.tone))
+    return sorted(rows, key=lambda row: get_args(Tone).index(row.tone))
 
 
 def headline(report: Report) -> list[tuple[Tone, str]]:
     """How many there are of each verdict and status, the worst first."""
     counts = Counter((row.tone, row.verdict) for row in verdict_rows(report))
     counts.update((tone_of(each.status), each.status) for each in report.current)
-    ranked = sorted(counts, key=lambda each: [*_TONES.values()].index(each[0]))
+    ranked = sorted(counts, key=lambda each: get_args(Tone).index(each[0]))
     return [(tone, f"{counts[tone, word]:,} {word}") for tone, word in ranked]
 
 
 def _of_comparison(found: Comparison) -> Row:
-    case = found.head.case
-    shown = f"{case.backend} {case.device} {case.precision} {details_of(found.head)}"
     sides, tone = (found.base.target, found.head.target), _TONES[exit_code([found])]
-    return Row(found.verdict, tone, case.model, shown, *sides, found.message, found)
+    return Row(
+        found.verdict,
+        tone,
+        found.head.case.model,
+        label_of(found.head),
+        *sides,
+        found.message,
+        found,
+    )
 
 
 def _of_alarm(alarm: Alarm) -> Row:
@@ -69,11 +91,12 @@ def _of_alarm(alarm: Alarm) -> Row:
     base_name, head_name = (
         f"{each.track} {short(each.revision)} {each.subject}".strip() for each in (alarm.base, head)
     )
+    verdict = word if alarm.confirmed else f"{word}, unconfirmed"
     return Row(
-        word if alarm.confirmed else f"{word}, unconfirmed",
-        "finding" if alarm.confirmed else "undecided",
+        f"earlier: {verdict}" if alarm.earlier else verdict,
+        "earlier" if alarm.earlier else "finding" if alarm.confirmed else "undecided",
         head.model,
-        head.case,
+        head.label,
         base_name,
         head_name,
         alarm.message,

@@ -58,7 +58,14 @@ FAULTS = {
 
 
 class Faulty(Runner):
+    def __init__(self, job, device):
+        super().__init__(job, device)
+        if os.getenv("REFUSE") == "device":
+            raise Unsupported("this build is for the CPU.")
+
     def load(self, graph):
+        if os.getenv("REFUSE") == "model":
+            raise Unsupported("this build lacks the operator.")
         if os.environ.get("EVERY_KERNEL") == "load":
             raise OSError("no space left on device")
         self.fault, self.steps = self.job.settings["fault"], 0

@@ -1,0 +1,24 @@
+"""Runs every portable workload in one worker, since starting a framework costs more."""
+
+from fwbench import Observer
+from fwbench.measure.bench import Bench
+from fwbench.measure.options import Options
+from fwbench.measure.planner import Planner
+from fwbench.verify.accuracy import relative_error
+from fwbench.verify.reference import reference_values
+from fwbench.zoo import fwbench_models
+
+
+def errors_over(limit, target, backend, plugins=()):
+    """By model and tensor, at the tiny size and batch 2."""
+    planner = Planner(Observer(), plugins)
+    options = Options(backend, "cpu", batch=2, settings={"size": "tiny"})
+    plans = [planner.plan(target, each.name, options) for each in fwbench_models()]
+    errors = {}
+    with Bench(plans[0].setup, Observer()) as bench:
+        for plan in plans:
+            outputs = bench.evaluate(plan.form)
+            for name, expected in reference_values(plan.form).items():
+                errors[plan.model.name, name] = relative_error(outputs[name], expected)
+    assert len(errors) >= len(plans) == 25
+    return {where: error for where, error in errors.items() if not error < limit}
