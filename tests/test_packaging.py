@@ -37,3 +37,7 @@ def test_the_wheel_with_its_mxnet_extra_runs_mlp(tmp_path):
 def test_the_gpu_extras_resolve(extra, package):
     options = ("--extra", extra, "--python-version", "3.11")
     assert f"\n{package}==" in uv("pip", "compile", "pyproject.toml", *options, cwd=ROOT)
+
+
+def test_uv_sync_resolves():
+    uv("lock", "--dry-run", cwd=ROOT)

@@ -99,7 +99,7 @@ def _command(
     command = ["bash", "-c", _SUPERVISED, "build", str(script), *flags]
     jobs = os.environ.get("FWBENCH_JOBS") or str(len(os.sched_getaffinity(0)))
     own = {**source.flags, "OUTPUT": str(attempt / "output"), "JOBS": jobs}
-    script.write_text(source.script)
+    script.write_text(source.script, "utf-8")
     if container:
         options = [f"--workdir={attempt / 'source'}"]
         variables = {**own, "PYTHON": container.python}
