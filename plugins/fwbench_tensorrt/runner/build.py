@@ -18,6 +18,10 @@ from .constraints import keep_in_fp32
 from .log import Log
 
 
+class BuildError(RuntimeError):
+    """TensorRT read the model, but built no engine from it."""
+
+
 @dataclass(frozen=True)
 class Order:
     """What the worker asks the builder's process to do."""
@@ -61,36 +65,67 @@ def main() -> None:
 
 
 def _build(order: Order, log: Log, warn: Callable[[str], None]) -> None:
-    blueprint = order.blueprint
-    builder = trt.Builder(log)
-    network = builder.create_network(compat.network_flags(blueprint.typing.strongly_typed))
-    parser = trt.OnnxParser(network, log)  # it owns the weights, so it must outlive the build
-    _parse(parser, _model_for_parser(blueprint, order.folder), log)
-    _mark_outputs(network, blueprint.outputs)
-
-    config = builder.create_builder_config()
-    _configure(config, blueprint.typing)
-    if blueprint.fp32_nodes:
-        keep_in_fp32(network, blueprint.fp32_nodes)
-        config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
-    _add_profile(builder, network, config, blueprint)
-    timings = order.timings if compat.TIMES_KERNELS else None
-    cache = _attach_timings(config, timings) if timings else None
-    log.take_errors()
-
-    engine = builder.build_serialized_network(network, config)
-    if engine is None and blueprint.fp32_nodes:
-        warn(f"some layers may not be in fp32, though the file keeps them so: {log.take_errors()}")
-        config.clear_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
-        config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
-        engine = builder.build_serialized_network(network, config)
-    # A build that succeeds may log errors too, for kernels that it tried and passed over.
-    if engine is None:
-        raise RuntimeError(log.take_errors())
-    write_atomically(order.engine_file, memoryview(engine))
+    builder = Builder(log, order.timings)
+    write_atomically(order.engine_file, builder.build(order.blueprint, order.folder, warn))
     # Last, since TensorRT 8.5 aborts here if a part of cuDNN is missing.
-    if timings and cache is not None:
-        write_atomically(timings, memoryview(config.get_timing_cache().serialize()))
+    builder.save_timings()
+
+
+class Builder:
+    """TensorRT's builder, with the kernel timings that it gathers over its builds.
+
+    `timings` is the file of the timing cache, if one is to be used.
+    """
+
+    def __init__(self, log: Log, timings: Path | None) -> None:
+        self._log = log
+        self._builder = trt.Builder(log)
+        self._timings_file = timings if compat.TIMES_KERNELS else None
+        self._timings: Any = None
+
+    def build(self, blueprint: Blueprint, folder: Path, warn: Callable[[str], None]) -> memoryview:
+        """The serialised engine. `folder` is an empty one, for a rewritten model."""
+        builder, log = self._builder, self._log
+        log.take_errors()
+        network = builder.create_network(compat.network_flags(blueprint.typing.strongly_typed))
+        parser = trt.OnnxParser(network, log)  # it owns the weights, so it must outlive the build
+        _parse(parser, _model_for_parser(blueprint, folder), log)
+        _mark_outputs(network, blueprint.outputs)
+
+        config = builder.create_builder_config()
+        _configure(config, blueprint.typing)
+        if blueprint.fp32_nodes:
+            keep_in_fp32(network, blueprint.fp32_nodes)
+            config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+        _add_profile(builder, network, config, blueprint)
+        self._attach_timings(config)
+        log.take_errors()
+
+        engine = builder.build_serialized_network(network, config)
+        if engine is None and blueprint.fp32_nodes:
+            cause = log.take_errors()
+            warn(f"some layers may not be in fp32, though the file keeps them so: {cause}")
+            config.clear_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+            config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
+            engine = builder.build_serialized_network(network, config)
+        # A build that succeeds may log errors too, for kernels that it tried and passed over.
+        if engine is None:
+            raise BuildError(log.take_errors())
+        return memoryview(engine)
+
+    def save_timings(self) -> None:
+        if self._timings_file is not None and self._timings is not None:
+            write_atomically(self._timings_file, memoryview(self._timings.serialize()))
+
+    def _attach_timings(self, config: Any) -> None:
+        file = self._timings_file
+        if file is None:
+            return
+        if self._timings is None:
+            self._timings = config.create_timing_cache(file.read_bytes() if file.exists() else b"")
+        if self._timings is None or not config.set_timing_cache(self._timings, False):
+            self._timings = config.create_timing_cache(b"")  # the file is stale or damaged
+            config.set_timing_cache(self._timings, False)
 
 
 def _model_for_parser(blueprint: Blueprint, folder: Path) -> bytes | Path:
@@ -172,11 +207,3 @@ def _add_profile(builder: Any, network: Any, config: Any, blueprint: Blueprint) 
         else:
             raise Unsupported(f"TensorRT's network has an input '{name}', which has no value.")
     config.add_optimization_profile(profile)
-
-
-def _attach_timings(config: Any, file: Path) -> Any:
-    cache = config.create_timing_cache(file.read_bytes() if file.exists() else b"")
-    if cache is None or not config.set_timing_cache(cache, False):  # stale or damaged
-        cache = config.create_timing_cache(b"")
-        config.set_timing_cache(cache, False)
-    return cache

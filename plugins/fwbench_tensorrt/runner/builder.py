@@ -1,7 +1,8 @@
-"""Has an engine built in another process.
+"""Has an engine built, as a rule in another process.
 
 The builder keeps gigabytes of kernels loaded, on the host and on the card. In the worker they would
-count as the model's memory, and a first run would not measure the same as a cached one.
+count as the model's memory, and a first run would not measure the same as a cached one. A sweep
+reports no memory, and loading those kernels takes longer than its cases do, so it builds in place.
 """
 
 from __future__ import annotations
@@ -11,19 +12,37 @@ import pickle
 import subprocess
 import sys
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from fwbench.worker import Job, Unsupported
 
 from .blueprint import Blueprint
-from .build import Order
+from .build import Builder, BuildError, Order
+from .log import Log
 
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__package__}.build import main; main()"
 
 
-def build_engine(blueprint: Blueprint, job: Job, timings: Path | None) -> bytes:
+def build_engine(blueprint: Blueprint, job: Job, timings: Path | None, log: Log) -> bytes:
     """The serialised engine. `timings` is the file of the timing cache, if one is to be used."""
+    if not job.sweeping:
+        return _build_in_a_child(blueprint, job, timings)
+    with tempfile.TemporaryDirectory(dir=job.scratch) as folder:
+        try:
+            return bytes(_lasting_builder(log, timings).build(blueprint, Path(folder), job.warn))
+        except BuildError as error:
+            raise RuntimeError(f"TensorRT built no engine: {error}") from None
+
+
+@lru_cache(maxsize=1)
+def _lasting_builder(log: Log, timings: Path | None) -> Builder:
+    """Its timings are never saved: no real model has a sweep's shapes."""
+    return Builder(log, timings)
+
+
+def _build_in_a_child(blueprint: Blueprint, job: Job, timings: Path | None) -> bytes:
     device = job.device_index if job.hardware == "cuda" else None
     with tempfile.TemporaryDirectory(dir=job.scratch) as folder:
         order = Order(blueprint, Path(folder), device, job.settings["log_level"], timings)
@@ -35,7 +54,7 @@ def build_engine(blueprint: Blueprint, job: Job, timings: Path | None) -> bytes:
     if engine is None:
         if status and timings is not None and timings.exists():
             job.warn(f"the timing cache was left out, after a build with it failed: {cause}")
-            return build_engine(blueprint, job, None)
+            return _build_in_a_child(blueprint, job, None)
         raise RuntimeError(f"TensorRT built no engine: {cause}")
     if "warning" in said:
         job.warn(said["warning"])

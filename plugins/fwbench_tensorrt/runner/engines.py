@@ -60,7 +60,11 @@ class Engine:
         self._log.take_errors()  # of a stale one
         job.progress("building the TensorRT engine, which can take minutes")
         timings = job.cache / f"{_digest(_made_for(card))}.timings"
-        plan = build_engine(blueprint, job, timings if job.settings["timing_cache"] else None)
+        if job.sweeping:  # the builder then runs in this process
+            self._enter()
+        plan = build_engine(
+            blueprint, job, timings if job.settings["timing_cache"] else None, self._log
+        )
         if not self.deserialize(plan):
             raise RuntimeError(f"the new engine does not load: {self._log.take_errors()}")
         if self.file is not None:

@@ -15,6 +15,8 @@ from . import compat
 
 _OLDER_OPSET = 17  # the newest that the parsers of 8.5 to 9 know
 _OLDER_IR_VERSION = 8
+_OLDER_MODES = {b"linear": b"bilinear", b"cubic": b"bicubic"}
+_LATER_MODES = {"Pad": b"wrap", "Resize": b"half_pixel_symmetric"}
 
 
 def model_for_parser(graph: Graph) -> onnx.ModelProto:
@@ -65,7 +67,8 @@ class _OlderOpset:
                 raise refusal.of_layers(self._origin) from None
         del body.node[:]
         body.node.extend(self._nodes)
-        self._model.opset_import[0].version = _OLDER_OPSET
+        opset = self._model.opset_import[0]
+        opset.version = min(opset.version, _OLDER_OPSET)
         self._model.ir_version = _OLDER_IR_VERSION
 
     def _rewrite_node(self, node: onnx.NodeProto) -> None:
@@ -79,12 +82,20 @@ class _OlderOpset:
     def _with_older_attributes(self, node: onnx.NodeProto) -> onnx.NodeProto:
         if node.op_type.startswith("Reduce") and node.op_type != "ReduceSum":
             self._axes_as_attribute(node)
-        elif node.op_type == "AveragePool":
+        elif node.op_type in ("AveragePool", "LpPool"):
             dilations = _take(node, "dilations", [1])
             if set(dilations) != {1}:
-                raise Unsupported(f"{compat.RELEASE} has no dilated AveragePool.")
+                raise Unsupported(f"{compat.RELEASE} has no dilated {node.op_type}.")
+            if node.op_type == "LpPool" and _take(node, "ceil_mode", 0):
+                raise Unsupported(f"{compat.RELEASE} has no LpPool with ceil_mode.")
+        elif node.op_type == "Split":
+            _take(node, "num_outputs", None)  # with no sizes it splits evenly, or is refused
         elif node.op_type in ("Cast", "QuantizeLinear"):
             _take(node, "saturate", None)  # it bears only on 8-bit floats
+        elif node.op_type == "GridSample":
+            mode = _take(node, "mode", b"linear")
+            node.attribute.append(helper.make_attribute("mode", _OLDER_MODES.get(mode, mode)))
+        _refuse_later_forms(node)
         return node
 
     def _axes_as_attribute(self, node: onnx.NodeProto) -> None:
@@ -143,6 +154,15 @@ class _OlderOpset:
             extra = replaced.attribute[0].name if replaced.attribute else "more than one output"
             raise Unsupported(f"{compat.RELEASE} has no {replaced.op_type} with {extra}.")
         self._nodes[-1].output[0] = replaced.output[0]
+
+
+def _refuse_later_forms(node: onnx.NodeProto) -> None:
+    """The parser may take a mode or an operand that came after its time for another."""
+    mode = _LATER_MODES.get(node.op_type)
+    if mode and any(each.s == mode for each in node.attribute):
+        raise Unsupported(f"{compat.RELEASE} has no {node.op_type} with {mode.decode()}.")
+    if node.op_type == "Pad" and any(node.input[3:]):
+        raise Unsupported(f"{compat.RELEASE} has no Pad with a list of axes.")
 
 
 def _take(node: onnx.NodeProto, name: str, default: Any) -> Any:

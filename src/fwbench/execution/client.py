@@ -117,6 +117,7 @@ class WorkerClient:
             settings=spec.settings,
             cache=str(cache.section("engines")),
             profiling=spec.profiling,
+            sweeping=spec.sweeping,
             threads=case.threads,
             seed=case.seed,
             ranks=spec.processes,

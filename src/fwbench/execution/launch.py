@@ -49,6 +49,7 @@ class LaunchSpec:
     cores: tuple[int, ...] = ()
     """The cores to pin the worker to, once it has imported the framework."""
     profiling: bool = False
+    sweeping: bool = False
 
     @classmethod
     def of(cls, runtime: Runtime, case: Case, timeout: float) -> "LaunchSpec":

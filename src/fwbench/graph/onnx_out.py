@@ -53,9 +53,12 @@ def without_weights(graph: Graph, outputs: Sequence[str]) -> "onnx.ModelProto":
         [described(name, value.shape) for name, value in graph.inputs.items()],
         [described(name, graph.shapes[name]) for name in outputs],
     )
-    opset = max((_LATER_OPSETS.get(node.op, OPSET) for node in graph.nodes), default=OPSET)
-    opsets = [helper.make_opsetid("", opset)]
+    opsets = [helper.make_opsetid("", usual_opset(graph))]
     return helper.make_model(body, opset_imports=opsets, ir_version=_IR_VERSION)
+
+
+def usual_opset(graph: Graph) -> int:
+    return max((_LATER_OPSETS.get(node.op, OPSET) for node in graph.nodes), default=OPSET)
 
 
 def _outputs(node: Node) -> tuple[str, ...]:

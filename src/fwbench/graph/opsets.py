@@ -1,10 +1,12 @@
 """Writes a portable graph at an opset other than its own, since runtimes pick kernels by opset."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..worker import Graph, Node
-from .onnx_out import to_onnx
+from ..worker.graph import ONNX_FILE
+from .onnx_out import OPSET, to_onnx, usual_opset
 
 if TYPE_CHECKING:
     import onnx
@@ -12,6 +14,25 @@ if TYPE_CHECKING:
 OLDEST_OPSET = 11
 # Before these, the operator is missing or takes other operands.
 _FIRST_OPSETS = {"Resize": 13, "HardSwish": 14, "LayerNormalization": 17, "Gelu": 20}
+
+
+@dataclass(frozen=True)
+class GraphInOpset(Graph):
+    """A graph that a backend which reads ONNX gets in an opset where it means the same."""
+
+    opset: int = OPSET
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        (folder / ONNX_FILE).write_bytes(at_opset(self, self.opset).SerializeToString())
+
+
+def in_opset(graph: Graph, opset: int) -> GraphInOpset:
+    return GraphInOpset(**{**vars(graph), "opset": opset})
+
+
+def opset_of(graph: Graph) -> int:
+    return graph.opset if isinstance(graph, GraphInOpset) else usual_opset(graph)
 
 
 def first_opset_of(op: str) -> int:

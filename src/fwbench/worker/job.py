@@ -44,6 +44,8 @@ class Job:
     rank: int = 0
     ranks: int = 1
     """How many processes train together. Each has its own `device` where those are numbered."""
+    sweeping: bool = False
+    """Whether this worker will load one small model after another. Its memory is not reported."""
 
     @property
     def hardware(self) -> str:

@@ -26,6 +26,7 @@ class _NoForm(Unsupported):
     def __init__(self, layer: str, framework: str, form: str) -> None:
         super().__init__(f"{layer}: there is no {framework} form of {form}.")
         self.layer = layer
+        self.layers = (layer,)
         self.form = form
 
 
@@ -396,7 +397,8 @@ class Layer:
             forms.append(f"{form} ('{first}'{more})")
         if forms:
             sentences.insert(0, f"there is no {framework} form of {'; '.join(forms)}.")
-        raise Unsupported(" ".join(dict.fromkeys(sentences)))
+        named = (name for each in found for name in each.layers)
+        raise Unsupported(" ".join(dict.fromkeys(sentences))).of_layers(*named)
 
     @staticmethod
     def tensor_types(graph: Graph) -> dict[str, str]:

@@ -3,17 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from ...accuracy.float64 import Float64Evaluator
 from ...accuracy.outputs import relative_error
 from ...graph.onnx_model import OnnxModel
-from ...graph.opsets import at_opset
+from ...graph.opsets import in_opset
 from ...interfaces.precision import PRECISIONS
 from ...worker import Array, Graph
-from ...worker.graph import ONNX_FILE
 from ..sweep.cases import FLOOR
 
 # A graph that rounding could move by more than so many tolerances tells nothing of a build.
@@ -27,7 +25,7 @@ def computed(graph: Graph, rounding_seed: int | None = None) -> dict[str, Array]
 
 @dataclass(frozen=True)
 class GraphCase:
-    """A graph for a build to run. It is saved as a worker loads it."""
+    """A graph for a build to run, with the right answer."""
 
     graph: Graph
     opset: int | None
@@ -45,10 +43,9 @@ class GraphCase:
     def usual_limit(self) -> float:
         return self.tolerance or PRECISIONS[self.precision].tolerance
 
-    def save(self, folder: Path) -> None:
-        self.graph.save(folder)
-        if self.opset:
-            (folder / ONNX_FILE).write_bytes(at_opset(self.graph, self.opset).SerializeToString())
+    @property
+    def for_the_build(self) -> Graph:
+        return in_opset(self.graph, self.opset) if self.opset else self.graph
 
     @cached_property
     def limit(self) -> float | None:

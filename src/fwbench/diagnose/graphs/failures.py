@@ -82,7 +82,7 @@ class Failure:
 def failure_on(evaluator: Evaluator, case: GraphCase) -> Failure | None:
     """Run a graph by itself. It raises `Refused` or `TooSensitive` if that tells nothing."""
     try:
-        return failure_in(evaluator.evaluate(case), case)
+        return failure_in(evaluator.evaluate(case.for_the_build), case)
     except WorkerFailure as failure:
         blank = Fault("", case.graph.outputs[-1], "", tolerance=case.usual_limit)
         try:

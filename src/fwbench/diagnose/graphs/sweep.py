@@ -17,7 +17,7 @@ from ...targets.loaded_version import require_named_versions
 from ..scripts import ScriptWriter
 from ..sweep.cases import FLOOR
 from ..sweep.causes import NotAsked, Refused
-from ..sweep.packing import Outputs, Packer
+from ..sweep.packing import Outputs, Packer, in_packs
 from ..sweep.tally import SHARE_TO_REDUCE, Tally, guarded
 from .cases import GraphCase
 from .causes import Cause, Causes
@@ -53,7 +53,7 @@ class _GraphSweep:
         plan = self._plan
         plan.runtime.interpreter()  # an environment may have to be made
         began = time.monotonic()
-        spec = replace(plan.launch_spec, runner=plan.runtime.backend.runner)
+        spec = replace(plan.launch_spec, runner=plan.runtime.backend.runner, sweeping=True)
         evaluator = self._stack.enter_context(Evaluator(spec, Observer()))
         environment = evaluator.environment()
         require_named_versions(plan.runtime.target, plan.runtime.backend, environment)
@@ -85,7 +85,7 @@ class _GraphSweep:
         return self._budget_end - self._start_up * len(self._causes.found)
 
     def _packs(self, operators: Sequence[str]) -> Iterator[list[GraphCase]]:
-        """As many graphs at a time as the backend builds together. They share one opset."""
+        """As many graphs at a time as the backend builds together."""
         case, backend = self._plan.case, self._plan.runtime.backend
         tolerance = self._plan.options.tolerance
         numbers = itertools.takewhile(
@@ -97,9 +97,7 @@ class _GraphSweep:
             for each in drawn
             if Counter(operators) <= Counter(each.operators)
         )
-        for _, alike in itertools.groupby(wanted, lambda each: each.opset):
-            while pack := list(itertools.islice(alike, backend.cases_per_build)):
-                yield pack
+        return in_packs(wanted, backend.cases_per_build, lambda each: each.for_the_build)
 
     def _try(self, cases: Sequence[GraphCase], variant: Variant) -> list[GraphCase]:
         """Run the cases, and give those that have not failed, for the next variant."""
@@ -111,13 +109,8 @@ class _GraphSweep:
         ]
         safe = [case for case in cases if not any(each.may_be_in(case) for each in fatal)]
         self._tally.counts["not_run"] += len(cases) - len(safe)
-        packer = Packer(
-            variant.evaluator,
-            self._deadline,
-            self._tally.only_together,
-            lambda pack: replace(safe[0], graph=pack),
-        )
-        outputs = packer.outputs_of([each.graph for each in safe])
+        packer = Packer(variant.evaluator, self._deadline, self._tally.only_together)
+        outputs = packer.outputs_of([each.for_the_build for each in safe])
         left = []
         for case, in_the_pack in zip(safe, outputs, strict=True):
             # A pack that the budget cut short has failed, so its graphs count as not run.
@@ -161,9 +154,10 @@ class _GraphSweep:
     def _confirmed(self, cause: Cause, scripts: ScriptWriter) -> Fault | None:
         fault, failure, evaluator = cause.fault, cause.failure, cause.variant.evaluator
         self._observer.progress(f"confirming: {', '.join(fault.operators)}")
+        graph = failure.case.for_the_build
         expected = {fault.tensor: failure.case.expected[fault.tensor]}
         fault = scripts.attach(
-            fault, evaluator, failure.case, expected, FLOOR, exception_type=failure.exception_type
+            fault, evaluator, graph, expected, FLOOR, exception_type=failure.exception_type
         )
         if fault.script and not fault.confirmed:
             # The script holds only the framework's own calls, so the runner may be to blame.

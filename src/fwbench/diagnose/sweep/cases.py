@@ -4,7 +4,6 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,10 @@ from autograd import make_vjp
 
 from ...accuracy.numpy_operators import REFERENCES
 from ...accuracy.outputs import relative_error
-from ...graph.onnx_out import OPSET, to_onnx
+from ...graph.onnx_out import OPSET
+from ...graph.opsets import GraphInOpset
 from ...interfaces.precision import PRECISIONS
 from ...worker import Array, Graph, Node, Shape, gradient_name, seeded
-from ...worker.graph import ONNX_FILE
 from .families import FAMILIES, VALUES, Call, Choices
 
 FLOOR = 0.1
@@ -23,19 +22,6 @@ FLOOR = 0.1
 _SCALES = {"normal": 1.5, "negative": 1.5, "large": 40.0, "huge": 1e4, "tiny": 1e-20, "zeros": 0.0}
 _TOO_ILL_CONDITIONED = 0.1
 _MOST_SHOWN = 10
-
-
-@dataclass(frozen=True)
-class _GraphInOpset(Graph):
-    """A graph that a backend which reads ONNX gets in another opset, where it means the same."""
-
-    opset: int = OPSET
-
-    def save(self, folder: Path) -> None:
-        super().save(folder)
-        (folder / ONNX_FILE).write_bytes(
-            to_onnx(self, self.checked, self.opset).SerializeToString()
-        )
 
 
 @dataclass(frozen=True)
@@ -211,7 +197,7 @@ class OperatorCase:
             shapes |= dict.fromkeys(("upstream", "single", "weighted"), shape)
         shapes |= {"output": shape, "loss": ()}
         opset = self.choices.get("opset", OPSET)
-        make = Graph if opset == OPSET else partial(_GraphInOpset, opset=opset)
+        make = Graph if opset == OPSET else partial(GraphInOpset, opset=opset)
         if self.backward:
             return make(tuple(nodes), {}, stored, ("output",), shapes, trainable, loss="loss")
         fed, weights = {"data": stored.pop("data")}, tuple(e for e in trainable if e != "data")

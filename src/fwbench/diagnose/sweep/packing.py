@@ -1,14 +1,30 @@
 """Runs many cases as one graph, for a backend on which each graph costs the build of an engine."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from ...execution.evaluator import Evaluator, Saveable
+from ...execution.evaluator import Evaluator
 from ...execution.failure import WorkerFailure
+from ...graph.opsets import opset_of
 from ...worker import Array, Graph
 
 Outputs = Mapping[str, Array]
+_Case = TypeVar("_Case")
+
+
+def in_packs(
+    cases: Iterable[_Case], size: int, graph_of: Callable[[_Case], Graph]
+) -> Iterator[list[_Case]]:
+    """The cases in lists of at most `size`. Each list has one opset, as an ONNX file must."""
+    waiting: dict[int, list[_Case]] = {}
+    for case in cases:
+        opset = opset_of(graph_of(case))
+        waiting.setdefault(opset, []).append(case)
+        if len(waiting[opset]) == size:
+            yield waiting.pop(opset)
+    yield from waiting.values()
 
 
 def _prefix(place: int) -> str:
@@ -16,15 +32,16 @@ def _prefix(place: int) -> str:
 
 
 def packed(graphs: Mapping[int, Graph]) -> Graph:
-    """The graphs side by side. Each tensor's name begins with its graph's number."""
+    """Graphs of one opset, side by side. Each tensor's name begins with its graph's number."""
     parts = [_prefixed(graph, _prefix(place)) for place, graph in graphs.items()]
-    return Graph(
-        tuple(node for part in parts for node in part.nodes),
-        {name: value for part in parts for name, value in part.inputs.items()},
-        {name: value for part in parts for name, value in part.weights.items()},
-        tuple(name for part in parts for name in part.outputs),
-        {name: shape for part in parts for name, shape in part.shapes.items()},
-        tuple(name for part in parts for name in part.trainable),
+    return replace(
+        next(iter(graphs.values())),
+        nodes=tuple(node for part in parts for node in part.nodes),
+        inputs={name: value for part in parts for name, value in part.inputs.items()},
+        weights={name: value for part in parts for name, value in part.weights.items()},
+        outputs=tuple(name for part in parts for name in part.outputs),
+        shapes={name: shape for part in parts for name, shape in part.shapes.items()},
+        trainable=tuple(name for part in parts for name in part.trainable),
     )
 
 
@@ -57,7 +74,6 @@ class Packer:
     deadline: float
     only_together: list[str]
     """It adds the error of each pack that failed with no one graph to blame."""
-    form_of: Callable[[Graph], Saveable] = field(default=lambda graph: graph)
 
     def outputs_of(self, graphs: Sequence[Graph]) -> list[Outputs | None]:
         """Each graph's outputs, or `None` for one that failed or has not run.
@@ -74,7 +90,7 @@ class Packer:
 
     def _run(self, graphs: Mapping[int, Graph], found: dict[int, Outputs]) -> WorkerFailure | None:
         try:
-            outputs = self.evaluator.evaluate(self.form_of(packed(graphs)))
+            outputs = self.evaluator.evaluate(packed(graphs))
         except WorkerFailure as failure:
             return failure
         found.update({at: _unpacked(outputs, at) for at in graphs})

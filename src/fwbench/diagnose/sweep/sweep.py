@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import islice
 
 from ...accuracy.advisories import for_build
 from ...execution.evaluator import Evaluator
@@ -17,11 +16,12 @@ from ...planning.plan import Plan
 from ...results.fault import Fault
 from ...results.result import Result
 from ...targets.loaded_version import require_named_versions
+from ...worker import Graph
 from ..scripts import ScriptWriter
 from .cases import FLOOR, OperatorCase, drawn_cases, simplest
 from .causes import Cause, NotAsked, Refused, ask
 from .families import FAMILIES
-from .packing import Outputs, Packer
+from .packing import Outputs, Packer, in_packs
 from .tally import SHARE_TO_REDUCE, Tally, guarded
 
 
@@ -39,6 +39,11 @@ def exposing_cases(advisory: Advisory, seed: int, precision: str) -> list[Operat
         OperatorCase(op, {**simplest(op), **choices}, seed, precision)
         for op, choices in advisory.exposing
     ]
+
+
+def _graph_of(case: OperatorCase) -> Graph:
+    assert case.question is not None
+    return case.question.graph
 
 
 class _OperatorSweep:
@@ -67,11 +72,11 @@ class _OperatorSweep:
                 if each.op in operators:
                     self._try(each, [exposing], {})
         left = sum(FAMILIES[op].cases for op in operators)
-        for each, in_packs in self._with_outputs_from_packs(operators, variants):
-            if not in_packs and time.monotonic() > self._deadline:
+        for each, from_packs in self._with_outputs_from_packs(operators, variants):
+            if not from_packs and time.monotonic() > self._deadline:
                 continue
             self._observer.progress(f"sweeping: {self._counts.total()} cases")
-            self._try(each, variants, in_packs)
+            self._try(each, variants, from_packs)
             left -= 1
         if time.monotonic() > self._deadline:
             directions = 2 if plan.runtime.backend.trainer else 1
@@ -88,8 +93,10 @@ class _OperatorSweep:
     ) -> Iterator[tuple[OperatorCase, dict[str, Outputs]]]:
         """Each case, with its forward outputs for each variant on which it has run in a pack."""
         cases, size = self._round_robin(operators), self._plan.runtime.backend.cases_per_build
-        while time.monotonic() <= self._deadline and (pack := list(islice(cases, size))):
-            graphs = [each.question.graph for each in pack if each.question]
+        for pack in in_packs(cases, size, _graph_of):
+            if time.monotonic() > self._deadline:
+                return
+            graphs = [_graph_of(each) for each in pack]
             found: list[dict[str, Outputs]] = [{} for _ in pack]
             for variant in variants:
                 evaluator = self._evaluator(variant, False)
@@ -116,18 +123,18 @@ class _OperatorSweep:
             plan = self._plan
             runtime = plan.runtime.with_variables(variant.variables)
             spec = LaunchSpec.of(runtime, replace(plan.case, train=backward), plan.options.timeout)
-            spec = replace(spec, memory_limit=plan.launch_spec.memory_limit)
+            spec = replace(spec, memory_limit=plan.launch_spec.memory_limit, sweeping=True)
             evaluator = self._stack.enter_context(Evaluator(spec, Observer()))
             self._evaluators[variant.name, backward] = evaluator
         return self._evaluators[variant.name, backward]
 
     def _try(
-        self, forward: OperatorCase, variants: Sequence[Switch], in_packs: Mapping[str, Outputs]
+        self, forward: OperatorCase, variants: Sequence[Switch], from_packs: Mapping[str, Outputs]
     ) -> None:
         backward = [replace(forward, backward=True)] if self._plan.runtime.backend.trainer else []
         for variant in variants:
             for case in (each for each in (forward, *backward) if each.question):
-                given = None if case.backward else in_packs.get(variant.name)
+                given = None if case.backward else from_packs.get(variant.name)
                 outcome = self._outcome(case, variant, given)
                 self._counts[outcome] += 1
                 if outcome != "passed":  # backward would only tell the same again

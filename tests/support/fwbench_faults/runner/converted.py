@@ -8,6 +8,7 @@ from fwbench.worker import Runner
 from fwbench_mxnet.runner.compat import require_exporter
 from fwbench_tensorrt.runner.builder import build_engine
 from fwbench_tensorrt.runner.convert import blueprint_for, lower
+from fwbench_tensorrt.runner.log import Log
 from fwbench_tensorrt.runner.support import check_card
 
 from .exporter import plant
@@ -28,7 +29,7 @@ class Converted(Runner):
         blueprint = blueprint_for(lowered, job.precision)
         model = onnx.load_model_from_string(blueprint.model)
         onnx.checker.check_model(model, full_check=True)
-        engine = build_engine(blueprint, job, None)
+        engine = build_engine(blueprint, job, None, Log("error", job.log))
         types = {onnx.TensorProto.DataType.Name(t.data_type) for t in model.graph.initializer}
         self.built = {"engine_bytes": len(engine), "types": sorted(types)}
 

@@ -64,11 +64,11 @@ class Simulation:
         folder = self.job.cache if self.job.settings["engine_cache"] else self.job.scratch
         return folder / f"{hashlib.sha256(plan).hexdigest()}.simulated"
 
-    def _build_and_keep(self, blueprint, job, timings):
+    def _build_and_keep(self, blueprint, job, timings, log):
         if "no-builder" in self.variations:
             plan = blueprint.digest.encode()
         else:
-            plan = build_engine(blueprint, job, timings)
+            plan = build_engine(blueprint, job, timings, log)
         precision = blueprint.typing.precision
         # onnxruntime has no bf16 kernels, so for those the fp32 model runs.
         if blueprint.typing.rewrites and precision == "fp16":
