@@ -92,6 +92,9 @@ class _OlderOpset:
             _take(node, "num_outputs", None)  # with no sizes it splits evenly, or is refused
         elif node.op_type in ("Cast", "QuantizeLinear"):
             _take(node, "saturate", None)  # it bears only on 8-bit floats
+        elif node.op_type == "Constant" and node.attribute[0].name == "value_ints":
+            values = np.array(_take(node, "value_ints", []), np.int64)  # 8.5 reads only a tensor
+            node.attribute.append(helper.make_attribute("value", numpy_helper.from_array(values)))
         elif node.op_type == "GridSample":
             mode = _take(node, "mode", b"linear")
             node.attribute.append(helper.make_attribute("mode", _OLDER_MODES.get(mode, mode)))

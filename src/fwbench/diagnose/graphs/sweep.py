@@ -17,7 +17,8 @@ from ...targets.loaded_version import require_named_versions
 from ..scripts import ScriptWriter
 from ..sweep.cases import FLOOR
 from ..sweep.causes import NotAsked, Refused
-from ..sweep.packing import Outputs, Packer, in_packs
+from ..sweep.lanes import in_packs
+from ..sweep.packing import Outputs, Packer
 from ..sweep.tally import SHARE_TO_REDUCE, Tally, guarded
 from .cases import GraphCase
 from .causes import Cause, Causes
@@ -97,7 +98,7 @@ class _GraphSweep:
             for each in drawn
             if Counter(operators) <= Counter(each.operators)
         )
-        return in_packs(wanted, backend.cases_per_build, lambda each: each.for_the_build)
+        return in_packs([wanted], backend.cases_per_build)
 
     def _try(self, cases: Sequence[GraphCase], variant: Variant) -> list[GraphCase]:
         """Run the cases, and give those that have not failed, for the next variant."""

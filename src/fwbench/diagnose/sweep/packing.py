@@ -1,9 +1,8 @@
 """Runs many cases as one graph, for a backend on which each graph costs the build of an engine."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from ...execution.evaluator import Evaluator
 from ...execution.failure import WorkerFailure
@@ -11,20 +10,6 @@ from ...graph.opsets import opset_of
 from ...worker import Array, Graph
 
 Outputs = Mapping[str, Array]
-_Case = TypeVar("_Case")
-
-
-def in_packs(
-    cases: Iterable[_Case], size: int, graph_of: Callable[[_Case], Graph]
-) -> Iterator[list[_Case]]:
-    """The cases in lists of at most `size`. Each list has one opset, as an ONNX file must."""
-    waiting: dict[int, list[_Case]] = {}
-    for case in cases:
-        opset = opset_of(graph_of(case))
-        waiting.setdefault(opset, []).append(case)
-        if len(waiting[opset]) == size:
-            yield waiting.pop(opset)
-    yield from waiting.values()
 
 
 def _prefix(place: int) -> str:
@@ -81,11 +66,15 @@ class Packer:
         If a pack fails or is refused, the graph at fault is taken out, and the rest are run again.
         """
         found: dict[int, Outputs] = {}
-        left = dict(enumerate(graphs)) if len(graphs) > 1 else {}
-        while left and time.monotonic() <= self.deadline:
-            failure = self._run(left, found)
-            culprits = self._culprits(left, failure, found) if failure else []
-            left = {at: each for at, each in left.items() if at not in (*found, *culprits)}
+        by_opset: dict[int, dict[int, Graph]] = {}  # an ONNX file has only one
+        for at, graph in enumerate(graphs):
+            by_opset.setdefault(opset_of(graph), {})[at] = graph
+        for left in by_opset.values():
+            while len(left) > 1 and time.monotonic() <= self.deadline:
+                failure = self._run(left, found)
+                culprits = self._culprits(left, failure, found) if failure else []
+                for at in (*found, *culprits):
+                    left.pop(at, None)
         return [found.get(at) for at in range(len(graphs))]
 
     def _run(self, graphs: Mapping[int, Graph], found: dict[int, Outputs]) -> WorkerFailure | None:

@@ -16,12 +16,12 @@ from ...planning.plan import Plan
 from ...results.fault import Fault
 from ...results.result import Result
 from ...targets.loaded_version import require_named_versions
-from ...worker import Graph
 from ..scripts import ScriptWriter
 from .cases import FLOOR, OperatorCase, drawn_cases, simplest
 from .causes import Cause, NotAsked, Refused, ask
-from .families import FAMILIES
-from .packing import Outputs, Packer, in_packs
+from .families import FAMILIES, KINDS
+from .lanes import in_packs
+from .packing import Outputs, Packer
 from .tally import SHARE_TO_REDUCE, Tally, guarded
 
 
@@ -41,11 +41,6 @@ def exposing_cases(advisory: Advisory, seed: int, precision: str) -> list[Operat
     ]
 
 
-def _graph_of(case: OperatorCase) -> Graph:
-    assert case.question is not None
-    return case.question.graph
-
-
 class _OperatorSweep:
     """One run of the sweep, which keeps a worker for each switch and direction."""
 
@@ -55,7 +50,7 @@ class _OperatorSweep:
         self._causes: list[tuple[Switch, Cause]] = []
         self._tally = Tally()
         self._counts = self._tally.counts
-        self._start_up = self._budget_end = 0.0
+        self._start_up = self._budget_end = self._seconds_for_scripts = 0.0
 
     def run(self, result: Result, operators: Sequence[str], scripts: ScriptWriter) -> Result:
         plan, case, as_it_is = self._plan, self._plan.case, Switch("", {})
@@ -86,17 +81,20 @@ class _OperatorSweep:
     @property
     def _deadline(self) -> float:
         # Each cause's script is still to be run, in a process of its own.
-        return self._budget_end - self._start_up * len(self._causes)
+        return self._budget_end - self._seconds_for_scripts
 
     def _with_outputs_from_packs(
         self, operators: Sequence[str], variants: Sequence[Switch]
     ) -> Iterator[tuple[OperatorCase, dict[str, Outputs]]]:
         """Each case, with its forward outputs for each variant on which it has run in a pack."""
-        cases, size = self._round_robin(operators), self._plan.runtime.backend.cases_per_build
-        for pack in in_packs(cases, size, _graph_of):
+        size = self._plan.runtime.backend.cases_per_build
+        # One kind can cost a builder a hundred times what another does, and would starve the rest.
+        kinds = [[op for op in operators if op in kind.FAMILIES] for kind in KINDS]
+        lanes = map(self._round_robin, kinds if size > 1 else [operators])
+        for pack in in_packs(lanes, size):
             if time.monotonic() > self._deadline:
                 return
-            graphs = [_graph_of(each) for each in pack]
+            graphs = [each.question.graph for each in pack if each.question]
             found: list[dict[str, Outputs]] = [{} for _ in pack]
             for variant in variants:
                 evaluator = self._evaluator(variant, False)
@@ -146,7 +144,7 @@ class _OperatorSweep:
         # Each of these would cost a new worker, and tell nothing new.
         if any(c.fault.kind in ("crashes", "hangs") and c.covers(case) for c in known):
             return "not_run"
-        tolerance = self._plan.options.tolerance
+        tolerance, afresh = self._plan.options.tolerance, 0.0
         try:
             found = ask(evaluator, case, tolerance, given)
             if found and not any(each.explains(found) for each in known):
@@ -154,7 +152,9 @@ class _OperatorSweep:
                     return "not_run"
                 # Another case, before it or in its pack, may have spoilt it.
                 evaluator.stop()
-                first, found = found, ask(evaluator, case, tolerance)
+                first, began = found, time.monotonic()
+                found = ask(evaluator, case, tolerance)
+                afresh = time.monotonic() - began
                 if found is None:
                     self._tally.after_others.setdefault(case.op, first.fault.message)
         except NotAsked as error:
@@ -170,8 +170,19 @@ class _OperatorSweep:
         if cause := next((each for each in known if each.explains(found)), None):
             cause.count += 1
         else:
-            self._causes.append((variant, found))
+            self._add(found, variant)
+            self._seconds_for_scripts += self._start_up + min(afresh, self._plan.options.timeout)
         return "failed"
+
+    def _add(self, new: Cause, variant: Switch) -> None:
+        """It takes the place of the earlier causes that it explains."""
+        kept = []
+        for switch, cause in self._causes:
+            if variant.name in ("", switch.name) and new.explains(cause):
+                new.count += cause.count
+            else:
+                kept.append((switch, cause))
+        self._causes = [*kept, (variant, new)]
 
     def _concluded(self, result: Result, scripts: ScriptWriter) -> Result:
         faults: list[Fault] = []
