@@ -1,4 +1,6 @@
 import math
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,9 +9,11 @@ import fwbench
 import fwbench_faults
 from builds import MXNET
 from fwbench.diagnose.graphs import sweep as graph_sweep
+from fwbench.diagnose.sweep import lanes
 from fwbench.diagnose.sweep.packing import Packer
 from fwbench.execution.evaluator import Evaluator
 from fwbench.execution.failure import WorkerFailure
+from fwbench.graph.opsets import in_opset, opset_of
 from fwbench.observer import Observer
 from fwbench.planning.options import SWEEP_DEFAULTS
 from fwbench.planning.planner import Planner
@@ -23,7 +27,7 @@ def builds(monkeypatch):
     sizes, evaluate = [], Evaluator.evaluate
 
     def counted(evaluator, form):
-        sizes.append(len(getattr(form, "graph", form).nodes))
+        sizes.append(len(form.nodes))
         return evaluate(evaluator, form)
 
     monkeypatch.setattr(Evaluator, "evaluate", counted)
@@ -38,7 +42,7 @@ def single(op, shape=(3,), **attributes):
 
 def outputs_in_a_pack(target, graphs):
     (plan,) = Planner(Observer(), [fwbench_faults]).sweep_plans([target], SWEEP_DEFAULTS)
-    with Evaluator(plan.launch_spec, Observer()) as evaluator:
+    with Evaluator(replace(plan.launch_spec, sweeping=True), Observer()) as evaluator:
         return Packer(evaluator, math.inf, []).outputs_of(graphs)
 
 
@@ -61,6 +65,38 @@ def test_the_cases_that_tensorrt_refuses_are_taken_out_without_a_search(builds):
     found = outputs_in_a_pack(target, graphs)
     assert [at for at, each in enumerate(found) if each is None] == [3, 9]
     assert builds == [16, 15, 14]
+
+
+def test_the_cases_that_mxnet_has_no_form_of_are_taken_out_at_once(builds):
+    graphs = [single("Relu"), single("Round"), single("Tanh"), single("Celu"), single("Abs")]
+    found = outputs_in_a_pack(MXNET, graphs)
+    assert [at for at, each in enumerate(found) if each is None] == [1, 3]
+    assert builds == [5, 3]
+
+
+def test_each_case_keeps_its_opset_in_a_pack():
+    packs = []
+
+    def evaluate(graph):
+        packs.append((opset_of(graph), [node.op for node in graph.nodes]))
+        return dict.fromkeys(graph.outputs, np.zeros(3))
+
+    graphs = [single("Relu"), in_opset(single("Abs"), 18), single("Attention")] * 2
+    assert all(Packer(SimpleNamespace(evaluate=evaluate), math.inf, []).outputs_of(graphs))
+    assert packs == [(20, ["Relu"] * 2), (18, ["Abs"] * 2), (23, ["Attention"] * 2)]
+
+
+def test_slow_cases_do_not_starve_quick_ones_and_stay_in_small_packs(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(lanes, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    slow, quick = [], []
+    for pack in lanes.in_packs([iter([10.0] * 50), iter([0.1] * 300)], largest=32):
+        clock.now += sum(pack)
+        (slow if pack[0] > 1 else quick).append((len(pack), clock.now))
+    assert [size for size, _ in slow] == [1] * 50
+    assert sum(size for size, _ in quick) == 300
+    assert max(size for size, _ in quick) == 32
+    assert quick[-1][1] <= 2 * 300 * 0.1 + 10
 
 
 def test_a_failure_that_no_one_case_causes_is_told():

@@ -111,7 +111,8 @@ def test_an_old_parser_gets_no_operator_that_it_lacks(trt):
 
 
 @pytest.mark.parametrize(
-    ("backend", "operator"), [("simulated-trt", "ReduceMax"), ("simulated-mxnet-trt", "Erf")]
+    ("backend", "operator"),
+    [("simulated-trt", ["ReduceMax", "GridSample", "Pad", "RNN"]), ("simulated-mxnet-trt", "Erf")],
 )
 def test_the_sweep_runs_what_needs_converting(backend, operator, tmp_path):
     (result,) = fwbench.check(

@@ -47,7 +47,7 @@ def _refuse_unknown_attributes(model: onnx.ModelProto) -> None:
 
 
 class _OlderOpset:
-    """Rewrites a model of opset 20 in place, with the operators of opset 17 that TensorRT 8 has."""
+    """Rewrites a model in place, with the operators of opset 17 that TensorRT 8 has."""
 
     def __init__(self, model: onnx.ModelProto, graph: Graph) -> None:
         self._model = model
@@ -80,6 +80,7 @@ class _OlderOpset:
             self._nodes.append(self._with_older_attributes(node))
 
     def _with_older_attributes(self, node: onnx.NodeProto) -> onnx.NodeProto:
+        _refuse_later_forms(node)
         if node.op_type.startswith("Reduce") and node.op_type != "ReduceSum":
             self._axes_as_attribute(node)
         elif node.op_type in ("AveragePool", "LpPool"):
@@ -96,9 +97,10 @@ class _OlderOpset:
             values = np.array(_take(node, "value_ints", []), np.int64)  # 8.5 reads only a tensor
             node.attribute.append(helper.make_attribute("value", numpy_helper.from_array(values)))
         elif node.op_type == "GridSample":
+            if len(self._graph.shapes[node.input[0]]) != 4:  # the parser of 8.5 would crash
+                raise Unsupported(f"{compat.RELEASE} has GridSample only for images.")
             mode = _take(node, "mode", b"linear")
             node.attribute.append(helper.make_attribute("mode", _OLDER_MODES.get(mode, mode)))
-        _refuse_later_forms(node)
         return node
 
     def _axes_as_attribute(self, node: onnx.NodeProto) -> None:
