@@ -1,4 +1,5 @@
 import math
+from collections import defaultdict
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -26,9 +27,9 @@ def builds(monkeypatch):
     """The number of nodes in each graph that has gone to a worker."""
     sizes, evaluate = [], Evaluator.evaluate
 
-    def counted(evaluator, form):
+    def counted(evaluator, form, *more):
         sizes.append(len(form.nodes))
-        return evaluate(evaluator, form)
+        return evaluate(evaluator, form, *more)
 
     monkeypatch.setattr(Evaluator, "evaluate", counted)
     return sizes
@@ -77,7 +78,7 @@ def test_the_cases_that_mxnet_has_no_form_of_are_taken_out_at_once(builds):
 def test_each_case_keeps_its_opset_in_a_pack():
     packs = []
 
-    def evaluate(graph):
+    def evaluate(graph, until):
         packs.append((opset_of(graph), [node.op for node in graph.nodes]))
         return dict.fromkeys(graph.outputs, np.zeros(3))
 
@@ -86,22 +87,32 @@ def test_each_case_keeps_its_opset_in_a_pack():
     assert packs == [(20, ["Relu"] * 2), (18, ["Abs"] * 2), (23, ["Attention"] * 2)]
 
 
-def test_slow_cases_do_not_starve_quick_ones_and_stay_in_small_packs(monkeypatch):
+def test_each_kind_gets_its_share_of_the_time_and_slow_cases_stay_in_small_packs(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(lanes, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    slow, quick = [], []
-    for pack in lanes.in_packs([iter([10.0] * 50), iter([0.1] * 300)], largest=32):
-        clock.now += sum(pack)
-        (slow if pack[0] > 1 else quick).append((len(pack), clock.now))
-    assert [size for size, _ in slow] == [1] * 50
-    assert sum(size for size, _ in quick) == 300
-    assert max(size for size, _ in quick) == 32
-    assert quick[-1][1] <= 2 * 300 * 0.1 + 10
+    seconds, sizes = {"quick": 0.1, "slow": 9.0, "slower": 11.0}, defaultdict(list)
+    for pack in lanes.in_packs([iter([kind] * 100) for kind in seconds], 32, lambda: 180):
+        clock.now += sum(map(seconds.get, pack))
+        sizes[pack[0]].append(len(pack))
+    assert sizes == {"quick": [1, 2, 4, 8, 16, 32, 32, 5], "slow": [1] * 10, "slower": [1] * 8}
+
+
+def test_a_build_that_outlasts_the_budget_is_cut_short_and_is_no_fault(monkeypatch, tmp_path):
+    monkeypatch.setattr(fwbench_faults.PlantedLowering, "cases_per_build", 32)
+    (result,) = fwbench.check(
+        target=f"{MXNET},backend=planted-lowering,fault=hang",
+        operator="Tanh",
+        budget=2,
+        scripts=tmp_path,
+        plugins=[fwbench_faults],
+    )
+    assert result.sweep.not_run
+    assert not result.faults
 
 
 def test_a_failure_that_no_one_case_causes_is_told():
     class Cramped:
-        def evaluate(self, graph):
+        def evaluate(self, graph, until):
             if len(graph.nodes) > 2:
                 raise WorkerFailure("raised", "out of room")
             return dict.fromkeys(graph.outputs, np.zeros(3))

@@ -1,5 +1,6 @@
 """The host's end of one worker: a typed method for each request."""
 
+import math
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from ..worker import Activity, Array, BadInput, DeviceTime, Graph, Native, Opera
 from ..worker.files import load_arrays, save_arrays
 from ..worker.graph import ONNX_FILE
 from . import tracing
-from .failure import WorkerFailure, reason_in
+from .failure import OutOfTime, WorkerFailure, reason_in
 from .forks import Parent
 from .launch import LaunchSpec
 from .messages import FirstStep, RecordedStep, Samples, Turn
@@ -214,10 +215,11 @@ class WorkerClient:
     def feed_from(self, folder: Path) -> None:
         self._ask("check", "feed", folder=str(folder))
 
-    def evaluate(self, folder: Path) -> Mapping[str, Array]:
+    def evaluate(self, folder: Path, until: float = math.inf) -> Mapping[str, Array]:
         """Load a model, take one step, and give its outputs and a trainer's gradients."""
         self._add_onnx(folder)
-        self._ask("check", "evaluate", folder=str(folder), answers=str(folder / "answers"))
+        self._send("evaluate", phase="check", folder=str(folder), answers=str(folder / "answers"))
+        self._receive("check", until=until)
         return dict(load_arrays(folder / "answers"))
 
     def evaluate_again(self) -> Mapping[str, Array]:
@@ -318,14 +320,19 @@ class WorkerClient:
             self._paused = False
         self._worker.send(command, **arguments)
 
-    def _receive(self, phase: str, planned: float = 0.0) -> list[Any]:
-        """`planned` is time that the request is meant to take, and so no part of the time-out."""
+    def _receive(self, phase: str, planned: float = 0.0, until: float = math.inf) -> list[Any]:
+        """`planned` is time that the request is meant to take, and so no part of the time-out.
+
+        It raises `OutOfTime` if the monotonic clock reaches `until` before the time-out.
+        """
         timeout, started = self.spec.timeout, time.monotonic()
         suspended_before = self._worker.suspended
         label, phases = phase.replace("_", " "), self.journal.phases
         try:
-            return self._worker.receive(timeout + planned)
+            return self._worker.receive(min(timeout + planned, max(0.0, until - started)))
         except TimeoutError:
+            if until < started + timeout + planned:
+                raise OutOfTime from None
             message = f"{label}: no answer in {timeout:g} s. If it is only slow, raise --timeout."
             raise WorkerFailure("timed out", message) from None
         except WorkerFailure as failure:

@@ -1,8 +1,10 @@
 """A worker that runs one model after another, once each, with no timing."""
 
+import math
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -10,7 +12,7 @@ from ..observer import Observer
 from ..results.environment import Environment
 from ..worker import Array, Script
 from .client import WorkerClient
-from .failure import WorkerFailure
+from .failure import OutOfTime, WorkerFailure
 from .forks import Parent
 from .launch import LaunchSpec
 
@@ -54,9 +56,16 @@ class Evaluator:
     def environment(self) -> Environment:
         return self._launched().environment()
 
-    def evaluate(self, form: Saveable) -> Mapping[str, Array]:
-        """The model's outputs after one step, and a trainer's gradients."""
-        return self._ask(WorkerClient.evaluate, form)
+    def evaluate(self, form: Saveable, until: float = math.inf) -> Mapping[str, Array]:
+        """The model's outputs after one step, and a trainer's gradients.
+
+        It raises `OutOfTime` if they have not come when the monotonic clock reaches `until`.
+        """
+        try:
+            return self._ask(partial(WorkerClient.evaluate, until=until), form)
+        except OutOfTime:
+            self.stop()
+            raise
 
     def evaluate_again(self, inputs: Mapping[str, Array] | None = None) -> Mapping[str, Array]:
         """The outputs of one more step of the last model, on the same inputs or on these."""

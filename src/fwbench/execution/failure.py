@@ -33,6 +33,10 @@ def reason_in(text: str) -> str:
     return line if len(line) <= _LONGEST_REASON else f"{line[:half]} ... {line[-half:]}"
 
 
+class OutOfTime(Exception):
+    """The budget ended before a worker had answered, which tells nothing of the build."""
+
+
 @dataclass(eq=False)
 class WorkerFailure(Exception):
     """Something that ends a case. Its text is for people, and its attributes are for logic."""

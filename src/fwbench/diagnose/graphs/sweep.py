@@ -98,7 +98,7 @@ class _GraphSweep:
             for each in drawn
             if Counter(operators) <= Counter(each.operators)
         )
-        return in_packs([wanted], backend.cases_per_build)
+        return in_packs([wanted], backend.cases_per_build, lambda: self._deadline)
 
     def _try(self, cases: Sequence[GraphCase], variant: Variant) -> list[GraphCase]:
         """Run the cases, and give those that have not failed, for the next variant."""
@@ -132,6 +132,8 @@ class _GraphSweep:
                 if first is None:
                     return "passed"
             if is_late:
+                if first:
+                    self._tally.unconfirmed[", ".join(case.operators)] = first.fault.message
                 return "not_run"
             found = variant.failure_of(case)
             if found and self._causes.add(found, variant, self._seconds_to_reduce()):

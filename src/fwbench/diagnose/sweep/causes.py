@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ...accuracy.outputs import relative_error, why_incomparable
 from ...execution.evaluator import Evaluator
-from ...execution.failure import WorkerFailure
+from ...execution.failure import OutOfTime, WorkerFailure
 from ...results.fault import Fault
 from .cases import FLOOR, OperatorCase, simplest
 from .families import GEOMETRY, SIZES
@@ -38,7 +38,11 @@ class Declined(Refused):
 
 
 def ask(
-    evaluator: Evaluator, case: OperatorCase, tolerance: float | None, given: Outputs | None = None
+    evaluator: Evaluator,
+    case: OperatorCase,
+    tolerance: float | None,
+    given: Outputs | None = None,
+    until: float = math.inf,
 ) -> "Cause | None":
     """Run a case, unless its outputs are `given`, and tell how it fails, if it does."""
     question = case.question
@@ -52,7 +56,7 @@ def ask(
     fault = Fault(case.op, "output", "", attributes, tuple(case.call.shapes), tolerance=limit)
     fault = replace(fault, backward=case.backward)
     try:
-        found = evaluator.evaluate(question.graph) if given is None else given
+        found = evaluator.evaluate(question.graph, until) if given is None else given
     except WorkerFailure as failure:
         return Cause(case, fault_of_failure(fault, failure), evaluator, failure.exception_type)
     for name, expected in question.expected.items():
@@ -99,19 +103,24 @@ class Cause:
     count: int = 1
     misshapen: bool = False
 
-    def smallest(self, tolerance: float | None, deadline: float = math.inf) -> "Cause":
-        """Make one choice after another simpler, while the case still fails in the same way."""
+    def smallest(self, tolerance: float | None, end: float, until: float) -> "Cause":
+        """Make one choice after another simpler, while the case still fails in the same way.
+
+        No try begins after `end`, and none lasts beyond `until`.
+        """
         best, kind = self, self.fault.kind
         tried: set[str] = set()
         candidates = self.case.simpler()
         while len(tried) < _MOST_TRIES[kind] and (candidate := next(candidates, None)):
-            if time.monotonic() > deadline:
+            if time.monotonic() > end:
                 break
             if repr(candidate.choices) in tried or candidate.question is None:
                 continue
             tried.add(repr(candidate.choices))
             try:
-                again = ask(self.evaluator, candidate, tolerance)
+                again = ask(self.evaluator, candidate, tolerance, until=until)
+            except OutOfTime:
+                break
             except Refused:
                 continue
             is_same_kind = again is not None and again.fault.kind == kind

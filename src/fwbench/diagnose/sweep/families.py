@@ -10,6 +10,7 @@ __all__ = [
     "FAMILIES",
     "GEOMETRY",
     "KINDS",
+    "KINDS_BY_BUILD_TIME",
     "SIZES",
     "VALUES",
     "Call",
@@ -25,6 +26,8 @@ GEOMETRY = ("kernel", "stride", "pad", "more_pad_after")
 """Options of which many mixtures lead to the same wrong shape."""
 
 KINDS = (windows, layers, recurrent, sampling, elementwise, reductions, movement)
+KINDS_BY_BUILD_TIME = (movement, reductions, sampling, windows, recurrent, layers, elementwise)
+"""The quickest first. TensorRT compiles some forty kernels for each new elementwise function."""
 FAMILIES: dict[str, Family] = {op: each for kind in KINDS for op, each in kind.FAMILIES.items()}
 
 

@@ -1,39 +1,49 @@
 """Shares a sweep's time among its kinds of case, of which some take far longer to build."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, TypeVar
 
 _Case = TypeVar("_Case")
-# A pack cannot be cut short, so this is about how far one can overrun the budget.
+# A larger pack would gain little, and risk the time-out and the next lane's share.
 _SECONDS_FOR_A_PACK = 4.0
 _MOST_GROWTH = 2
 
 
 @dataclass(eq=False)
 class _Lane(Generic[_Case]):
+    """Cases of one kind. Their packs grow towards `largest` for as long as they are quick."""
+
     cases: Iterator[_Case]
-    seconds: float = 0.0
+    largest: int
     next_size: int = 1
+    is_empty: bool = False
+
+    def packs_until(self, end: float, deadline: Callable[[], float]) -> Iterator[list[_Case]]:
+        while (began := time.monotonic()) <= min(end, deadline()):
+            pack = list(islice(self.cases, self.next_size))
+            if not pack:
+                self.is_empty = True
+                return
+            yield pack
+            seconds = max(time.monotonic() - began, _SECONDS_FOR_A_PACK / _MOST_GROWTH)
+            fitting = int(len(pack) * _SECONDS_FOR_A_PACK / seconds)
+            self.next_size = min(max(1, fitting), self.largest)
 
 
-def in_packs(lanes: Iterable[Iterator[_Case]], largest: int) -> Iterator[list[_Case]]:
-    """Each pack comes from the lane on whose packs the caller has so far spent the least time.
+def in_packs(
+    kinds: Iterable[Iterator[_Case]], largest: int, deadline: Callable[[], float]
+) -> Iterator[list[_Case]]:
+    """Each kind in turn gets an equal share of the time that is left, and passes on what it spares.
 
-    A lane's packs grow towards `largest` for as long as they are quick.
+    The time that the caller spends on a pack counts towards that pack's kind.
     """
-    left = [_Lane(cases) for cases in lanes]
-    while left:
-        lane = min(left, key=lambda each: each.seconds)
-        pack = list(islice(lane.cases, lane.next_size))
-        if not pack:
-            left.remove(lane)
-            continue
-        began = time.monotonic()
-        yield pack
-        seconds = time.monotonic() - began
-        lane.seconds += seconds
-        growth = _SECONDS_FOR_A_PACK / max(seconds, _SECONDS_FOR_A_PACK / _MOST_GROWTH)
-        lane.next_size = min(max(1, int(len(pack) * growth)), largest)
+    lanes = [_Lane(cases, largest) for cases in kinds]
+    while lanes and time.monotonic() <= deadline():
+        for at, lane in enumerate(lanes):
+            now = time.monotonic()
+            end = now + (deadline() - now) / (len(lanes) - at)
+            yield from lane.packs_until(end, deadline)
+        lanes = [each for each in lanes if not each.is_empty]

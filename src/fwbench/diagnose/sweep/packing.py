@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ...execution.evaluator import Evaluator
-from ...execution.failure import WorkerFailure
+from ...execution.failure import OutOfTime, WorkerFailure
 from ...graph.opsets import opset_of
 from ...worker import Array, Graph
 
@@ -69,17 +70,20 @@ class Packer:
         by_opset: dict[int, dict[int, Graph]] = {}  # an ONNX file has only one
         for at, graph in enumerate(graphs):
             by_opset.setdefault(opset_of(graph), {})[at] = graph
-        for left in by_opset.values():
-            while len(left) > 1 and time.monotonic() <= self.deadline:
-                failure = self._run(left, found)
-                culprits = self._culprits(left, failure, found) if failure else []
-                for at in (*found, *culprits):
-                    left.pop(at, None)
+        with suppress(OutOfTime):
+            for alike in by_opset.values():
+                self._run_all_but_culprits(alike, found)
         return [found.get(at) for at in range(len(graphs))]
+
+    def _run_all_but_culprits(self, left: Mapping[int, Graph], found: dict[int, Outputs]) -> None:
+        while len(left) > 1 and time.monotonic() <= self.deadline:
+            failure = self._run(left, found)
+            culprits = self._culprits(left, failure, found) if failure else []
+            left = {at: each for at, each in left.items() if at not in (*found, *culprits)}
 
     def _run(self, graphs: Mapping[int, Graph], found: dict[int, Outputs]) -> WorkerFailure | None:
         try:
-            outputs = self.evaluator.evaluate(packed(graphs))
+            outputs = self.evaluator.evaluate(packed(graphs), self.deadline)
         except WorkerFailure as failure:
             return failure
         found.update({at: _unpacked(outputs, at) for at in graphs})

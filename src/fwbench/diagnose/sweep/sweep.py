@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ...accuracy.advisories import for_build
 from ...execution.evaluator import Evaluator
+from ...execution.failure import OutOfTime
 from ...execution.launch import LaunchSpec
 from ...interfaces.advisory import Advisory
 from ...interfaces.backend import Switch
@@ -19,7 +20,7 @@ from ...targets.loaded_version import require_named_versions
 from ..scripts import ScriptWriter
 from .cases import FLOOR, OperatorCase, drawn_cases, simplest
 from .causes import Cause, NotAsked, Refused, ask
-from .families import FAMILIES, KINDS
+from .families import FAMILIES, KINDS_BY_BUILD_TIME
 from .lanes import in_packs
 from .packing import Outputs, Packer
 from .tally import SHARE_TO_REDUCE, Tally, guarded
@@ -83,17 +84,20 @@ class _OperatorSweep:
         # Each cause's script is still to be run, in a process of its own.
         return self._budget_end - self._seconds_for_scripts
 
+    @property
+    def _cutoff(self) -> float:
+        """A build may last long, and is cut short. Elsewhere a long wait is for a hang."""
+        return self._deadline if self._plan.runtime.backend.cases_per_build > 1 else math.inf
+
     def _with_outputs_from_packs(
         self, operators: Sequence[str], variants: Sequence[Switch]
     ) -> Iterator[tuple[OperatorCase, dict[str, Outputs]]]:
         """Each case, with its forward outputs for each variant on which it has run in a pack."""
         size = self._plan.runtime.backend.cases_per_build
         # One kind can cost a builder a hundred times what another does, and would starve the rest.
-        kinds = [[op for op in operators if op in kind.FAMILIES] for kind in KINDS]
+        kinds = [[op for op in operators if op in kind.FAMILIES] for kind in KINDS_BY_BUILD_TIME]
         lanes = map(self._round_robin, kinds if size > 1 else [operators])
-        for pack in in_packs(lanes, size):
-            if time.monotonic() > self._deadline:
-                return
+        for pack in in_packs(lanes, size, lambda: self._deadline):
             graphs = [each.question.graph for each in pack if each.question]
             found: list[dict[str, Outputs]] = [{} for _ in pack]
             for variant in variants:
@@ -146,9 +150,10 @@ class _OperatorSweep:
             return "not_run"
         tolerance, afresh = self._plan.options.tolerance, 0.0
         try:
-            found = ask(evaluator, case, tolerance, given)
+            found = ask(evaluator, case, tolerance, given, self._cutoff)
             if found and not any(each.explains(found) for each in known):
                 if given is not None and time.monotonic() > self._deadline:
+                    self._tally.unconfirmed.setdefault(case.op, found.fault.message)
                     return "not_run"
                 # Another case, before it or in its pack, may have spoilt it.
                 evaluator.stop()
@@ -157,6 +162,8 @@ class _OperatorSweep:
                 afresh = time.monotonic() - began
                 if found is None:
                     self._tally.after_others.setdefault(case.op, first.fault.message)
+        except OutOfTime:
+            return "not_run"
         except NotAsked as error:
             self._tally.own_errors.setdefault(case.op, str(error))
             return "refused"
@@ -166,7 +173,7 @@ class _OperatorSweep:
         if found is None:
             return "passed"
         if not any(each.explains(found) for each in known):
-            found = found.smallest(tolerance, self._end_of_simplifying())
+            found = found.smallest(tolerance, self._end_of_simplifying(), self._cutoff)
         if cause := next((each for each in known if each.explains(found)), None):
             cause.count += 1
         else:

@@ -1,4 +1,5 @@
 import os
+import time
 
 from fwbench_mxnet.runner.compat import mx
 from fwbench_mxnet.runner.executor import ExecutorRunner
@@ -40,6 +41,7 @@ class PlantedLowering(ExecutorRunner):
             "pad": {"Conv": shifted_once},
             "combined": {"Conv": off_when_strided_and_dilated},
             "abort": {"Tanh": fatal_for_matrices},
+            "hang": {"Tanh": lambda layer: time.sleep(600)},
         }
         OPERATORS.update(planted.get(self.job.settings["fault"], {}))
         return super()._lower(form)
