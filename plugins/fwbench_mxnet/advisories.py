@@ -40,6 +40,15 @@ def _takes_past_the_first_axis(node: Node, shapes: Mapping[str, Shape]) -> bool:
     return bool(node.attributes.get("axis") and shapes.get(node.inputs[1]))
 
 
+def _has_four_channels_in_each_group(node: Node, shapes: Mapping[str, Shape]) -> bool:
+    return node.attributes.get("group", 1) > 1 and shapes.get(node.inputs[1], ())[1:2] == (4,)
+
+
+def _adds_a_bias_to_whole_vectors(node: Node, shapes: Mapping[str, Shape]) -> bool:
+    channels = shapes.get(node.inputs[1], (1, 1))[:2]
+    return _has_bias(node, shapes) and all(each % 8 == 0 for each in channels)
+
+
 # MXNet hands these to cuBLAS or cuDNN, which hold their own code for each card.
 _WINDOWS = ("Conv", "ConvTranspose", "MaxPool", "AveragePool")
 _POOLINGS = ("GlobalMaxPool", "GlobalAveragePool", "Pooling")
@@ -130,6 +139,38 @@ ADVISORIES = [
         "Use MXNet 1.9.1.",
         layers=[Layers(["Gather"], where=_takes_past_the_first_axis, in_training=True)],
         build={"framework": "MXNet", "version": ">=1.4,<1.9"},
+        case={"hardware": "cpu"},
+    ),
+    Advisory(
+        "mxnet-grouped-convolution",
+        "with AVX-512, MXNet 1.5.0 raises in a convolution that has four channels in each group",
+        "apache/mxnet#15737",
+        "Use MXNet 1.5.1.",
+        [Layers(["Conv"], where=_has_four_channels_in_each_group)],
+        build={**_WITH_MKLDNN, "version": "==1.5.0"},
+        variables={"MXNET_MKLDNN_ENABLED": "!=0"},
+        case={"hardware": "cpu"},
+    ),
+    Advisory(
+        "mxnet-deconvolution-bias",
+        "under MKLDNN, a deconvolution with a bias can be wrong where its channels are a multiple "
+        "of eight",
+        "seen with fwbench check --graphs",
+        "Add the bias in a layer of its own, or use MXNet 1.9.",
+        [Layers(["ConvTranspose"], where=_adds_a_bias_to_whole_vectors)],
+        build={**_WITH_MKLDNN, "version": ">=1.5,<1.9"},
+        variables={"MXNET_MKLDNN_ENABLED": "!=0"},
+        case={"hardware": "cpu"},
+    ),
+    Advisory(
+        "mxnet-fused-branch",
+        "MKLDNN fuses a convolution with the layer after it even where another layer needs the "
+        "convolution's own result, which then is wrong or raises",
+        "seen with fwbench check --graphs",
+        "Set MXNET_SUBGRAPH_BACKEND=NONE.",
+        [Layers(["Relu", "BatchNormalization"], after=["Conv"], shares_its_operand=True)],
+        build={**_WITH_MKLDNN, "version": ">=1.7,<=1.9.1"},
+        variables={"MXNET_MKLDNN_ENABLED": "!=0", "MXNET_SUBGRAPH_BACKEND": "!=NONE"},
         case={"hardware": "cpu"},
     ),
     Advisory(

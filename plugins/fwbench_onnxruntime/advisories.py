@@ -38,7 +38,7 @@ ADVISORIES = [
         "microsoft/onnxruntime#24681",
         "Use another release, or export the model at opset 18 or older.",
         [Layers(["AveragePool"], where=_counts_a_pad)],
-        build=_releases(">=1.21,<=1.23.2"),
+        build=_releases(">=1.21,<1.25"),
     ),
     _on_the_cpu(
         "onnxruntime-ceil-pooling",
@@ -55,5 +55,14 @@ ADVISORIES = [
         "Write its pads out.",
         [Layers(_POOLINGS, where=_is_dilated_and_pads_itself)],
         build=_releases(">=1.20,<=1.32.0"),
+    ),
+    _on_the_cpu(
+        "onnxruntime-pad-fusion",
+        "a pad of zeros is merged into the MaxPool after it, where the zeros no longer count "
+        "towards the maximum, so negative values near the edge come out wrong",
+        "seen with fwbench check --graphs",
+        'Make the session with disabled_optimizers=["Pad_Fusion"].',
+        [Layers(["MaxPool"], after=["Pad"])],
+        build=_releases(">=1.20,<=1.27.0"),
     ),
 ]

@@ -68,6 +68,15 @@ ADVISORIES = [
         case={"hardware": "cpu"},
     ),
     Advisory(
+        "paddle-predictor-resize",
+        "under oneDNN, the predictor can raise on an interpolation",
+        "PaddlePaddle/Paddle#77340",
+        "Pass --set onednn=off.",
+        [Layers(["Resize"])],
+        build={"framework": "Paddle", "version": ">=3.3,<=3.3.1"},
+        case={"hardware": "cpu", "mode": "predictor", "onednn": "!=off"},
+    ),
+    Advisory(
         "paddle-gather-gradient",
         "the gradient of a gather along any axis but the first is wrong in Paddle 2.6.2",
         "seen with fwbench check",

@@ -1,6 +1,15 @@
-"""Known limits of TensorRT releases."""
+"""Known limits of TensorRT releases, and faults of MXNet's conversion for them."""
+
+from collections.abc import Mapping
 
 from fwbench import Advisory, Layers
+from fwbench.worker import Node, Shape
+
+
+def _is_linear_between_centres(node: Node, _: Mapping[str, Shape]) -> bool:
+    coordinates = node.attributes.get("coordinate_transformation_mode", "half_pixel")
+    return node.attributes.get("mode") == "linear" and coordinates.endswith("half_pixel")
+
 
 ADVISORIES = [
     Advisory(
@@ -29,5 +38,13 @@ ADVISORIES = [
         [Layers()],
         build={"framework": "TensorRT-RTX"},
         device={"capability": "==9.0"},
+    ),
+    Advisory(
+        "mxnet-export-bilinear",
+        "MXNet's ONNX exporter writes every bilinear resizing with aligned corners",
+        "seen with fwbench check",
+        "Set the node's coordinate_transformation_mode to half_pixel after the export.",
+        [Layers(["Resize"], where=_is_linear_between_centres)],
+        build={"mxnet": "==1.9.1"},
     ),
 ]

@@ -56,7 +56,17 @@ def _affects(layers: Layers, node: Node, case: Case, form: Graph | Native) -> bo
         and node.op not in layers.but
         and (case.train or not layers.in_training)
         and (layers.where is None or layers.where(node, form.shapes))
+        and _has_the_neighbours(layers, node, form)
     )
+
+
+def _has_the_neighbours(layers: Layers, node: Node, form: Graph | Native) -> bool:
+    operand = node.inputs[0] if node.inputs else ""
+    if layers.after and not any(e.op in layers.after and operand in e.outputs for e in form.nodes):
+        return False
+    if not layers.shares_its_operand or operand in form.outputs:
+        return True
+    return any(each is not node and operand in each.inputs for each in form.nodes)
 
 
 def _hold(conditions: Mapping[str, str], facts: Mapping[str, Any]) -> bool:

@@ -17,6 +17,10 @@ class Layers:
     where: Callable[[Node, Mapping[str, Shape]], bool] | None = None
     """A further test of a layer, which is given its node and the shapes that are known."""
     in_training: bool = False
+    after: Sequence[str] = ()
+    """For a fault of fusion: the layer's first operand must come from one of these operators."""
+    shares_its_operand: bool = False
+    """That operand must have another reader too, or be an output."""
 
 
 @dataclass(frozen=True)
