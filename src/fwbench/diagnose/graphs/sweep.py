@@ -13,8 +13,8 @@ from ...planning.options import SWEEP_DEFAULTS
 from ...planning.plan import Plan
 from ...results.fault import Fault
 from ...results.result import Result
-from ...targets.loaded_version import require_named_versions
 from ..scripts import ScriptWriter
+from ..sweep.budget import Budget
 from ..sweep.cases import FLOOR
 from ..sweep.causes import NotAsked, Refused
 from ..sweep.lanes import in_packs
@@ -48,19 +48,14 @@ class _GraphSweep:
         self._plan, self._stack, self._observer = plan, stack, observer
         self._causes = Causes(observer)
         self._tally = Tally()
-        self._start_up = self._budget_end = 0.0
 
     def run(self, result: Result, operators: Sequence[str], scripts: ScriptWriter) -> Result:
         plan = self._plan
-        plan.runtime.interpreter()  # an environment may have to be made
-        began = time.monotonic()
         spec = replace(plan.launch_spec, runner=plan.runtime.backend.runner, sweeping=True)
         evaluator = self._stack.enter_context(Evaluator(spec, Observer()))
+        self._budget = Budget.after_starting(plan, evaluator)
         environment = evaluator.environment()
-        require_named_versions(plan.runtime.target, plan.runtime.backend, environment)
-        self._start_up = time.monotonic() - began
         self._shorten_the_timeout(evaluator)
-        self._budget_end = time.monotonic() + plan.options.budget
         variants = list(variants_of(plan, evaluator, self._stack))
         for cases in self._packs(operators):
             self._observer.progress(
@@ -76,14 +71,13 @@ class _GraphSweep:
         spec, backend = evaluator.spec, self._plan.runtime.backend
         is_quick = spec.case.hardware == "cpu" and backend.cases_per_build == 1
         if is_quick and spec.timeout == SWEEP_DEFAULTS.timeout:
-            timeout = max(_LEAST_TIMEOUT, _START_UPS_IN_A_TIMEOUT * self._start_up)
+            timeout = max(_LEAST_TIMEOUT, _START_UPS_IN_A_TIMEOUT * self._budget.start_up)
             evaluator.spec = replace(spec, timeout=min(timeout, spec.timeout))
             evaluator.stop()
 
     @property
     def _deadline(self) -> float:
-        # Each cause's script is still to be run, in a process of its own.
-        return self._budget_end - self._start_up * len(self._causes.found)
+        return self._budget.deadline(len(self._causes.found))
 
     def _packs(self, operators: Sequence[str]) -> Iterator[list[GraphCase]]:
         """As many graphs at a time as the backend builds together."""

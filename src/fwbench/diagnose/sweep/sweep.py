@@ -16,8 +16,8 @@ from ...observer import Observer
 from ...planning.plan import Plan
 from ...results.fault import Fault
 from ...results.result import Result
-from ...targets.loaded_version import require_named_versions
 from ..scripts import ScriptWriter
+from .budget import Budget
 from .cases import FLOOR, OperatorCase, drawn_cases, simplest
 from .causes import Cause, NotAsked, Refused, ask
 from .families import FAMILIES, KINDS_BY_BUILD_TIME
@@ -51,17 +51,15 @@ class _OperatorSweep:
         self._causes: list[tuple[Switch, Cause]] = []
         self._tally = Tally()
         self._counts = self._tally.counts
-        self._start_up = self._budget_end = self._seconds_for_scripts = 0.0
+        self._seconds_in_scripts = 0.0
+        """How long the causes' scripts will take once they have started."""
 
     def run(self, result: Result, operators: Sequence[str], scripts: ScriptWriter) -> Result:
         plan, case, as_it_is = self._plan, self._plan.case, Switch("", {})
-        plan.runtime.interpreter()  # an environment may have to be made
-        began = time.monotonic()
-        environment = self._evaluator(as_it_is, False).environment()
-        require_named_versions(plan.runtime.target, plan.runtime.backend, environment)
-        self._start_up = time.monotonic() - began
+        evaluator = self._evaluator(as_it_is, False)
+        self._budget = Budget.after_starting(plan, evaluator)
+        environment = evaluator.environment()
         variants = [as_it_is, *plan.runtime.backend.switches(case, environment["build"])]
-        self._budget_end = time.monotonic() + plan.options.budget
         for advisory in for_build(plan.advisories, case, environment):
             exposing = Switch(f"as {advisory.name} needs", advisory.exposing_variables)
             for each in exposing_cases(advisory, case.seed, case.precision):
@@ -81,8 +79,7 @@ class _OperatorSweep:
 
     @property
     def _deadline(self) -> float:
-        # Each cause's script is still to be run, in a process of its own.
-        return self._budget_end - self._seconds_for_scripts
+        return self._budget.deadline(len(self._causes)) - self._seconds_in_scripts
 
     @property
     def _cutoff(self) -> float:
@@ -178,7 +175,7 @@ class _OperatorSweep:
             cause.count += 1
         else:
             self._add(found, variant)
-            self._seconds_for_scripts += self._start_up + min(afresh, self._plan.options.timeout)
+            self._seconds_in_scripts += min(afresh, self._plan.options.timeout)
         return "failed"
 
     def _add(self, new: Cause, variant: Switch) -> None:
