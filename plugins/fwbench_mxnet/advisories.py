@@ -120,7 +120,7 @@ ADVISORIES = [
         "seen with fwbench check",
         "Write it as an ELU with a slope of 1.6733, times 1.0507.",
         [Layers(["Selu"], in_training=True)],
-        build={"framework": "MXNet", "version": ">=1.4,<=1.9.1"},
+        build={"framework": "MXNet", "version": ">=1.3,<=1.9.1"},
     ),
     Advisory(
         name="mxnet-stacked-rnn",
@@ -138,7 +138,7 @@ ADVISORIES = [
         "seen with fwbench check",
         "Use MXNet 1.9.1.",
         layers=[Layers(["Gather"], where=_takes_past_the_first_axis, in_training=True)],
-        build={"framework": "MXNet", "version": ">=1.4,<1.9"},
+        build={"framework": "MXNet", "version": ">=1.3,<1.9"},
         case={"hardware": "cpu"},
     ),
     Advisory(

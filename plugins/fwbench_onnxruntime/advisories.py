@@ -63,6 +63,6 @@ ADVISORIES = [
         "seen with fwbench check --graphs",
         'Make the session with disabled_optimizers=["Pad_Fusion"].',
         [Layers(["MaxPool"], after=["Pad"])],
-        build=_releases(">=1.20,<=1.27.0"),
+        build=_releases(">=1.20,<1.32"),
     ),
 ]

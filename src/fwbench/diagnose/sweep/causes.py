@@ -20,7 +20,7 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 # So is one that turns an operand down. Not backward, though: there it has already taken it.
-_DEMAND = re.compile(r"(must|should) be")
+_DEMAND = re.compile(r"(must|should) be|ndim.*too large")
 _WHERE = re.compile(r"(?<=: )(\w+Error: |Traceback .*?, line \d+ |\[[\d:]+\] \S+:\d+: )+")
 _MOST_TRIES = {"wrong": 80, "raises": 80, "crashes": 5, "hangs": 0}
 
