@@ -276,7 +276,9 @@ class WorkerClient:
         try:
             self._send("close")
             self._worker.receive(allowed)
-            self._worker.wait(allowed)
+            # A fork would copy most of its parent's pages to free them, for up to half a second.
+            if not self.is_fork:
+                self._worker.wait(allowed)
         except TimeoutError:
             warnings.append(f"the worker had not exited after {allowed:g} s, and was killed.")
         except WorkerFailure as failure:
