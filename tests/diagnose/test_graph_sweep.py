@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 import fwbench
-from builds import PADDLE_3
+from builds import MXNET, PADDLE_3
 from fwbench.diagnose.graphs import sweep as graph_sweep
+from fwbench.diagnose.sweep.causes import Declined, fault_of_failure
+from fwbench.execution.failure import WorkerFailure
 from fwbench.report.result_details import lines
 
 ONNX_RUNTIME = "onnxruntime==1.23.2"
@@ -38,6 +40,17 @@ def test_a_wrong_fusion_is_reduced_named_and_reported_once(sweep, tmp_path):
     text = "\n".join(each.text for each in lines(result))
     assert "= MaxPool(pad" in text
     assert "replay with: --graphs --seed 0 --operator Pad --operator MaxPool" in text
+
+
+def test_a_cast_to_fp32_is_not_mixed_into_a_graph_in_fp16(sweep):
+    assert sweep(200, ONNX_RUNTIME, "Cast").sweep.passed
+    assert sweep(200, MXNET, "Cast", precision="fp16").sweep == fwbench.Sweep(0, 0, 0, 0)
+
+
+def test_a_limit_on_the_number_of_axes_is_a_refusal():
+    failure = WorkerFailure("raised", "MXNetError: Error in slice1: ndim=6too large", fatal=False)
+    with pytest.raises(Declined):
+        fault_of_failure(fwbench.Fault("Slice", "output", ""), failure)
 
 
 def test_a_right_build_passes(sweep):

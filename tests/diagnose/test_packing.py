@@ -148,6 +148,21 @@ def test_the_operator_sweep_finds_the_same_in_packs(monkeypatch, builds, tmp_pat
     assert few < many - 50
 
 
+def test_a_wrong_activation_takes_the_blame_from_a_layer_that_ran_first(monkeypatch, tmp_path):
+    backend = fwbench_faults.PlantedLowering
+    monkeypatch.setattr(backend, "cases_per_build", 32)
+    monkeypatch.setattr(backend, "trainer", None)
+    monkeypatch.setattr(backend, "switches", lambda *_: [])
+    (result,) = fwbench.check(
+        target=f"{MXNET},backend={backend.name},fault=relu",
+        operator=["Gemm", "Relu"],
+        scripts=tmp_path,
+        plugins=[fwbench_faults],
+    )
+    assert [each.operator for each in result.faults] == ["Relu"]
+    assert result.faults[0].cases == result.sweep.failed
+
+
 def test_the_graph_sweep_finds_the_same_in_packs(monkeypatch, builds, tmp_path):
     monkeypatch.setattr(graph_sweep, "MOST_GRAPHS", 32)
     (alone, many), (in_packs, few) = alone_and_in_packs(

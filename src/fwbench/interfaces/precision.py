@@ -21,14 +21,23 @@ class Precision:
     """The tolerance is so wide that a tensor from before the pooling is checked too."""
     quantized: bool = False
     """The host puts int8 quantisers into the graph, and widens the tolerance by their noise."""
+    is_half: bool = False
+    """Tensors have 16 bits, so a cast to fp32 changes their type."""
 
 
 PRECISIONS = {
     "fp32": Precision(1e-4, training_tolerance=5e-2, rounding=2**-23, roundings_allowed=50),
     "tf32": Precision(5e-3, training_tolerance=1e-1, rounding=2**-10),
     "fp16": Precision(
-        2e-2, training_tolerance=2e-1, rounding=2**-10, largest_value=3e4, checks_probes=True
+        2e-2,
+        training_tolerance=2e-1,
+        rounding=2**-10,
+        largest_value=3e4,
+        checks_probes=True,
+        is_half=True,
     ),
-    "bf16": Precision(1e-1, training_tolerance=3e-1, rounding=2**-7, checks_probes=True),
+    "bf16": Precision(
+        1e-1, training_tolerance=3e-1, rounding=2**-7, checks_probes=True, is_half=True
+    ),
     "int8": Precision(2e-2, checks_probes=True, quantized=True),
 }

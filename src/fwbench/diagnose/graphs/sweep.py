@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from ...execution.evaluator import Evaluator
+from ...interfaces.precision import PRECISIONS
 from ...observer import Observer
 from ...planning.options import SWEEP_DEFAULTS
 from ...planning.plan import Plan
@@ -87,6 +88,8 @@ class _GraphSweep:
             lambda _: time.monotonic() < self._deadline, range(MOST_GRAPHS)
         )
         drawn = (drawn_graph(case.seed, number, case.precision) for number in numbers)
+        if PRECISIONS[case.precision].is_half:  # the layers after a cast would mix two types
+            drawn = (each for each in drawn if "Cast" not in each.operators)
         wanted = (
             replace(each, opset=each.opset if backend.needs_onnx else None, tolerance=tolerance)
             for each in drawn

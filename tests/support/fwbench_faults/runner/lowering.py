@@ -41,6 +41,7 @@ class PlantedLowering(ExecutorRunner):
             "pad": {"Conv": shifted_once},
             "combined": {"Conv": off_when_strided_and_dilated},
             "abort": {"Tanh": fatal_for_matrices},
+            "relu": {"Relu": lambda layer: 1.01 * mx.sym.relu(layer.input(0))},
             "hang": {"Tanh": lambda layer: time.sleep(600)},
         }
         OPERATORS.update(planted.get(self.job.settings["fault"], {}))
