@@ -11,4 +11,5 @@ class Models(fwbench_tracking.Models):
 
 
 # The budget does not change what is measured, so results that were stored with another one count.
+# Remove this line with any other change to the models or their flags.
 Models.version = "5ffc2ea0ce9f7fc950ad78b93ad21fc78b00decdf3e20feaa70b6d78c31b8901"

@@ -41,11 +41,15 @@ def _takes_past_the_first_axis(node: Node, shapes: Mapping[str, Shape]) -> bool:
 
 
 def _has_four_channels_in_each_group(node: Node, shapes: Mapping[str, Shape]) -> bool:
-    return node.attributes.get("group", 1) > 1 and shapes.get(node.inputs[1], ())[1:2] == (4,)
+    """A checkpoint tells only the filters, of which ResNeXt has as many as channels."""
+    given = node.attributes
+    if (groups := int(given.get("num_group", 1))) > 1:
+        return int(given.get("num_filter", 0)) == 4 * groups
+    return given.get("group", 1) > 1 and shapes.get(node.inputs[1], ())[1:2] == (4,)
 
 
 def _adds_a_bias_to_whole_vectors(node: Node, shapes: Mapping[str, Shape]) -> bool:
-    channels = shapes.get(node.inputs[1], (1, 1))[:2]
+    channels = shapes.get(node.inputs[1], ())[:2] or [int(node.attributes.get("num_filter", 1))]
     return _has_bias(node, shapes) and all(each % 8 == 0 for each in channels)
 
 
@@ -145,7 +149,7 @@ ADVISORIES = [
         "mxnet-grouped-convolution",
         "with AVX-512, MXNet 1.5.0 raises in a convolution that has four channels in each group",
         "apache/mxnet#15737",
-        "Use MXNet 1.5.1.",
+        "Use MXNet 1.6.",
         [Layers(["Conv"], where=_has_four_channels_in_each_group)],
         build={**_WITH_MKLDNN, "version": "==1.5.0"},
         variables={"MXNET_MKLDNN_ENABLED": "!=0"},
@@ -168,10 +172,16 @@ ADVISORIES = [
         "convolution's own result, which then is wrong or raises",
         "seen with fwbench check --graphs",
         "Set MXNET_SUBGRAPH_BACKEND=NONE.",
-        [Layers(["Relu", "BatchNormalization"], after=["Conv"], shares_its_operand=True)],
+        [
+            Layers(
+                ["Relu", "Activation", "BatchNormalization"],
+                after=["Conv"],
+                shares_its_operand=True,
+            )
+        ],
         build={**_WITH_MKLDNN, "version": ">=1.6,<=1.9.1"},
         variables={"MXNET_MKLDNN_ENABLED": "!=0", "MXNET_SUBGRAPH_BACKEND": "!=NONE"},
-        case={"hardware": "cpu"},
+        case={"hardware": "cpu", "subgraph": "!=none"},
     ),
     Advisory(
         "mxnet-slow-broadcast",

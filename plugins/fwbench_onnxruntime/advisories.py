@@ -56,13 +56,14 @@ ADVISORIES = [
         [Layers(_POOLINGS, where=_is_dilated_and_pads_itself)],
         build=_releases(">=1.20,<=1.32.0"),
     ),
-    _on_the_cpu(
+    Advisory(
         "onnxruntime-pad-fusion",
         "a pad of zeros is merged into the MaxPool after it, where the zeros no longer count "
-        "towards the maximum, so negative values near the edge come out wrong",
+        "towards the maximum. That matters only if values near the edge can be negative",
         "seen with fwbench check --graphs",
         'Make the session with disabled_optimizers=["Pad_Fusion"].',
         [Layers(["MaxPool"], after=["Pad"])],
         build=_releases(">=1.20,<1.32"),
+        case={"hardware": "cpu", "optimization": "!=none"},
     ),
 ]

@@ -1,5 +1,7 @@
 """Each of these advisories fires on a real build that has its fault, and not on a near miss."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -7,6 +9,9 @@ from onnx import helper, numpy_helper
 
 import fwbench
 from builds import MXNET
+from fwbench.accuracy.advisories import warnings_for
+from fwbench.planning.options import Options
+from fwbench.planning.planner import Planner
 
 node = helper.make_node
 WINDOW = {"kernel_shape": [2, 2], "strides": [2, 2]}
@@ -59,6 +64,32 @@ def saved(nodes, path):
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
     )
     return path
+
+
+def test_they_know_the_layers_of_a_checkpoint_too(tmp_path):
+    def layer(op, name, *inputs, **attrs):
+        return {"op": op, "name": name, "attrs": attrs, "inputs": [[at, 0, 0] for at in inputs]}
+
+    window = {"kernel": "(1, 1)", "num_filter": "8"}
+    nodes = [layer("null", name) for name in ("data", "conv_weight", "up_weight", "up_bias")]
+    nodes += [
+        layer("Convolution", "conv", 0, 1, num_group="2", no_bias="True", **window),
+        layer("Activation", "relu", 4, act_type="relu"),
+        layer("elemwise_add", "sum", 4, 5),
+        layer("Deconvolution", "up", 6, 2, 3, no_bias="False", **window),
+    ]
+    path = tmp_path / "net-symbol.json"
+    path.write_text(json.dumps({"nodes": nodes, "arg_nodes": [0, 1, 2, 3], "heads": [[7, 0, 0]]}))
+    options = Options(inputs={"data": (1, 8, 4, 4)})
+    (plan,) = Planner(fwbench.Observer()).plans([MXNET], [str(path)], options)
+
+    def advised(version):
+        build = {"framework": "MXNet", "version": version, "features": ["MKLDNN"]}
+        found = warnings_for(plan.advisories, plan.case, plan.form.payload, {"build": build})
+        return {each.split()[1].rstrip(":") for each in found}
+
+    assert advised("1.5.0") == {"mxnet-grouped-convolution", "mxnet-deconvolution-bias"}
+    assert advised("1.9.1") == {"mxnet-fused-branch"}
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -12,6 +12,7 @@ from builds import MXNET
 from fwbench.diagnose.graphs import sweep as graph_sweep
 from fwbench.diagnose.sweep import lanes
 from fwbench.diagnose.sweep.packing import Packer
+from fwbench.diagnose.sweep.tally import Tally
 from fwbench.execution.evaluator import Evaluator
 from fwbench.execution.failure import WorkerFailure
 from fwbench.graph.opsets import in_opset, opset_of
@@ -44,7 +45,7 @@ def single(op, shape=(3,), **attributes):
 def outputs_in_a_pack(target, graphs):
     (plan,) = Planner(Observer(), [fwbench_faults]).sweep_plans([target], SWEEP_DEFAULTS)
     with Evaluator(replace(plan.launch_spec, sweeping=True), Observer()) as evaluator:
-        return Packer(evaluator, math.inf, []).outputs_of(graphs)
+        return Packer(evaluator, math.inf, Tally()).outputs_of(graphs)
 
 
 def test_a_crash_and_a_refusal_cost_only_their_own_cases(builds):
@@ -83,7 +84,7 @@ def test_each_case_keeps_its_opset_in_a_pack():
         return dict.fromkeys(graph.outputs, np.zeros(3))
 
     graphs = [single("Relu"), in_opset(single("Abs"), 18), single("Attention")] * 2
-    assert all(Packer(SimpleNamespace(evaluate=evaluate), math.inf, []).outputs_of(graphs))
+    assert all(Packer(SimpleNamespace(evaluate=evaluate), math.inf, Tally()).outputs_of(graphs))
     assert packs == [(20, ["Relu"] * 2), (18, ["Abs"] * 2), (23, ["Attention"] * 2)]
 
 
@@ -94,7 +95,30 @@ def test_each_kind_gets_its_share_of_the_time_and_slow_cases_stay_in_small_packs
     for pack in lanes.in_packs([iter([kind] * 100) for kind in seconds], 32, lambda: 180):
         clock.now += sum(map(seconds.get, pack))
         sizes[pack[0]].append(len(pack))
-    assert sizes == {"quick": [1, 2, 4, 8, 16, 32, 32, 5], "slow": [1] * 10, "slower": [1] * 8}
+    assert sizes["quick"] == [1, 2, 4, 8, 16, 32, 32, 5]
+    for kind in ("slow", "slower"):
+        assert max(sizes[kind]) == 2
+        assert sum(sizes[kind]) * seconds[kind] == pytest.approx(85, abs=2 * seconds[kind])
+
+
+def test_packs_grow_where_any_build_takes_long(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(lanes, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    sizes = []
+    for pack in lanes.in_packs([iter(range(63))], 32, lambda: 180):
+        clock.now += 12 + 0.1 * len(pack)
+        sizes.append(len(pack))
+    assert sizes == [1, 2, 4, 8, 16, 32]
+
+
+def test_a_crash_that_the_budget_leaves_unsettled_is_told():
+    def evaluate(graph, until):
+        packer.deadline = 0.0
+        raise WorkerFailure("died", "it aborted")
+
+    packer = Packer(SimpleNamespace(evaluate=evaluate), math.inf, Tally())
+    assert packer.outputs_of([single("Relu")] * 4) == [None] * 4
+    assert list(packer.tally.unconfirmed.values()) == ["it aborted"]
 
 
 def test_a_build_that_outlasts_the_budget_is_cut_short_and_is_no_fault(monkeypatch, tmp_path):
@@ -108,6 +132,7 @@ def test_a_build_that_outlasts_the_budget_is_cut_short_and_is_no_fault(monkeypat
     )
     assert result.sweep.not_run
     assert not result.faults
+    assert "during a case of Tanh" in "".join(result.warnings)
 
 
 def test_a_failure_that_no_one_case_causes_is_told():
@@ -117,9 +142,9 @@ def test_a_failure_that_no_one_case_causes_is_told():
                 raise WorkerFailure("raised", "out of room")
             return dict.fromkeys(graph.outputs, np.zeros(3))
 
-    packer = Packer(Cramped(), math.inf, [])
+    packer = Packer(Cramped(), math.inf, Tally())
     assert all(packer.outputs_of([single("Relu")] * 4))
-    assert packer.only_together == ["out of room"]
+    assert packer.tally.only_together == ["out of room"]
 
 
 def alone_and_in_packs(monkeypatch, builds, backend, **options):

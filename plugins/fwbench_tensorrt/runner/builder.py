@@ -29,16 +29,17 @@ def build_engine(blueprint: Blueprint, job: Job, timings: Path | None, log: Log)
     """The serialised engine. `timings` is the file of the timing cache, if one is to be used."""
     if not job.sweeping:
         return _build_in_a_child(blueprint, job, timings)
+    # No real model has a sweep's shapes, so its timings start empty and are never saved.
+    builder = _lasting_builder(log, job.scratch / "timings" if timings else None)
     with tempfile.TemporaryDirectory(dir=job.scratch) as folder:
         try:
-            return bytes(_lasting_builder(log, timings).build(blueprint, Path(folder), job.warn))
+            return bytes(builder.build(blueprint, Path(folder), job.warn))
         except BuildError as error:
             raise RuntimeError(f"TensorRT built no engine: {error}") from None
 
 
 @lru_cache(maxsize=1)
 def _lasting_builder(log: Log, timings: Path | None) -> Builder:
-    """Its timings are never saved: no real model has a sweep's shapes."""
     return Builder(log, timings)
 
 

@@ -1,5 +1,6 @@
 """Which advisories apply."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -31,12 +32,14 @@ def for_build(
 def warnings_for(
     advisories: Iterable[Advisory], case: Case, form: Graph | Native, environment: Mapping[str, Any]
 ) -> list[str]:
-    found = []
+    found, neighbours = [], _Neighbours(form)
     for advisory in for_build(advisories, case, environment):
         affected = [
             node.name
             for node in form.nodes
-            if any(_affects(layers, node, case, form) for layers in advisory.layers)
+            if any(
+                _affects(e, node, case, form) and neighbours.fit(e, node) for e in advisory.layers
+            )
         ]
         if affected:
             found.append(describe(advisory, f" It affects {first_of(affected)}."))
@@ -56,17 +59,21 @@ def _affects(layers: Layers, node: Node, case: Case, form: Graph | Native) -> bo
         and node.op not in layers.but
         and (case.train or not layers.in_training)
         and (layers.where is None or layers.where(node, form.shapes))
-        and _has_the_neighbours(layers, node, form)
     )
 
 
-def _has_the_neighbours(layers: Layers, node: Node, form: Graph | Native) -> bool:
-    operand = node.inputs[0] if node.inputs else ""
-    if layers.after and not any(e.op in layers.after and operand in e.outputs for e in form.nodes):
-        return False
-    if not layers.shares_its_operand or operand in form.outputs:
-        return True
-    return any(each is not node and operand in each.inputs for each in form.nodes)
+class _Neighbours:
+    """Which operator makes each tensor of a model, and how many need it."""
+
+    def __init__(self, form: Graph | Native) -> None:
+        self._makers = {name: node.op for node in form.nodes for name in node.outputs}
+        self._uses = Counter(name for node in form.nodes for name in set(node.inputs))
+        self._uses.update(form.outputs)
+
+    def fit(self, layers: Layers, node: Node) -> bool:
+        operand = node.inputs[0] if node.inputs else ""
+        is_after = not layers.after or self._makers.get(operand) in layers.after
+        return is_after and (not layers.shares_its_operand or self._uses[operand] > 1)
 
 
 def _hold(conditions: Mapping[str, str], facts: Mapping[str, Any]) -> bool:

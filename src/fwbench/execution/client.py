@@ -334,7 +334,7 @@ class WorkerClient:
             return self._worker.receive(min(timeout + planned, max(0.0, until - started)))
         except TimeoutError:
             if until < started + timeout + planned:
-                raise OutOfTime from None
+                raise OutOfTime(f"no answer in {max(0.0, until - started):.0f} s") from None
             message = f"{label}: no answer in {timeout:g} s. If it is only slow, raise --timeout."
             raise WorkerFailure("timed out", message) from None
         except WorkerFailure as failure:

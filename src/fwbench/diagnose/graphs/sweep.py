@@ -107,7 +107,7 @@ class _GraphSweep:
         ]
         safe = [case for case in cases if not any(each.may_be_in(case) for each in fatal)]
         self._tally.counts["not_run"] += len(cases) - len(safe)
-        packer = Packer(variant.evaluator, self._deadline, self._tally.only_together)
+        packer = Packer(variant.evaluator, self._deadline, self._tally)
         outputs = packer.outputs_of([each.for_the_build for each in safe])
         left = []
         for case, in_the_pack in zip(safe, outputs, strict=True):

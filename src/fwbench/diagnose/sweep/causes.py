@@ -102,6 +102,8 @@ class Cause:
     exception_type: str = ""
     count: int = 1
     misshapen: bool = False
+    seconds: float = 0.0
+    """How long it took in a new process, as its script will."""
 
     def smallest(self, tolerance: float | None, end: float, until: float) -> "Cause":
         """Make one choice after another simpler, while the case still fails in the same way.

@@ -1,5 +1,6 @@
 """Shares a sweep's time among its kinds of case, of which some take far longer to build."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from typing import Generic, TypeVar
 _Case = TypeVar("_Case")
 # A larger pack would gain little, and risk the time-out and the next lane's share.
 _SECONDS_FOR_A_PACK = 4.0
-_MOST_GROWTH = 2
 
 
 @dataclass(eq=False)
@@ -19,6 +19,8 @@ class _Lane(Generic[_Case]):
     cases: Iterator[_Case]
     largest: int
     next_size: int = 1
+    quickest: float = math.inf
+    """The least time of a pack, which stands for what any build costs."""
     is_empty: bool = False
 
     def packs_until(self, end: float, deadline: Callable[[], float]) -> Iterator[list[_Case]]:
@@ -28,9 +30,12 @@ class _Lane(Generic[_Case]):
                 self.is_empty = True
                 return
             yield pack
-            seconds = max(time.monotonic() - began, _SECONDS_FOR_A_PACK / _MOST_GROWTH)
-            fitting = int(len(pack) * _SECONDS_FOR_A_PACK / seconds)
-            self.next_size = min(max(1, fitting), self.largest)
+            seconds = time.monotonic() - began
+            self.quickest = min(self.quickest, seconds)
+            is_quick = seconds < self.quickest + _SECONDS_FOR_A_PACK
+            self.next_size = (
+                min(2 * len(pack), self.largest) if is_quick else max(1, len(pack) // 4)
+            )
 
 
 def in_packs(

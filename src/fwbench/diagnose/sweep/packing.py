@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...execution.evaluator import Evaluator
 from ...execution.failure import OutOfTime, WorkerFailure
 from ...graph.opsets import opset_of
 from ...worker import Array, Graph
+from .tally import Tally
 
 Outputs = Mapping[str, Array]
 
@@ -58,8 +58,10 @@ class Packer:
 
     evaluator: Evaluator
     deadline: float
-    only_together: list[str]
-    """It adds the error of each pack that failed with no one graph to blame."""
+    tally: Tally
+    """It is told of each pack that fails with no one graph to blame, or is cut short."""
+    _error: str = field(default="", init=False)
+    """The last one of the graphs in hand."""
 
     def outputs_of(self, graphs: Sequence[Graph]) -> list[Outputs | None]:
         """Each graph's outputs, or `None` for one that failed or has not run.
@@ -70,9 +72,14 @@ class Packer:
         by_opset: dict[int, dict[int, Graph]] = {}  # an ONNX file has only one
         for at, graph in enumerate(graphs):
             by_opset.setdefault(opset_of(graph), {})[at] = graph
-        with suppress(OutOfTime):
+        self._error = ""
+        try:
             for alike in by_opset.values():
                 self._run_all_but_culprits(alike, found)
+        except OutOfTime as cut:
+            self.tally.cut_short = f"a pack, which had given {cut}"
+        if self._error and time.monotonic() > self.deadline:
+            self.tally.unconfirmed.setdefault("a case", self._error)
         return [found.get(at) for at in range(len(graphs))]
 
     def _run_all_but_culprits(self, left: Mapping[int, Graph], found: dict[int, Outputs]) -> None:
@@ -85,6 +92,8 @@ class Packer:
         try:
             outputs = self.evaluator.evaluate(packed(graphs), self.deadline)
         except WorkerFailure as failure:
+            if failure.cause != "refused":
+                self._error = failure.detail
             return failure
         found.update({at: _unpacked(outputs, at) for at in graphs})
         return None
@@ -101,7 +110,7 @@ class Packer:
             if again := self._run({at: graphs[at] for at in half}, found):
                 suspects, seen_to_fail, failure = half, len(half), again
             elif not (suspects := suspects[len(half) :]):
-                self.only_together.append(failure.detail)
+                self.tally.only_together.append(failure.detail)
                 break
         return named or suspects
 

@@ -51,8 +51,6 @@ class _OperatorSweep:
         self._causes: list[tuple[Switch, Cause]] = []
         self._tally = Tally()
         self._counts = self._tally.counts
-        self._seconds_in_scripts = 0.0
-        """How long the causes' scripts will take once they have started."""
 
     def run(self, result: Result, operators: Sequence[str], scripts: ScriptWriter) -> Result:
         plan, case, as_it_is = self._plan, self._plan.case, Switch("", {})
@@ -79,7 +77,8 @@ class _OperatorSweep:
 
     @property
     def _deadline(self) -> float:
-        return self._budget.deadline(len(self._causes)) - self._seconds_in_scripts
+        in_scripts = sum(cause.seconds for _, cause in self._causes)
+        return self._budget.deadline(len(self._causes)) - in_scripts
 
     @property
     def _cutoff(self) -> float:
@@ -99,7 +98,7 @@ class _OperatorSweep:
             found: list[dict[str, Outputs]] = [{} for _ in pack]
             for variant in variants:
                 evaluator = self._evaluator(variant, False)
-                packer = Packer(evaluator, self._deadline, self._tally.only_together)
+                packer = Packer(evaluator, self._deadline, self._tally)
                 for by_variant, outputs in zip(found, packer.outputs_of(graphs), strict=True):
                     if outputs is not None:
                         by_variant[variant.name] = outputs
@@ -159,7 +158,8 @@ class _OperatorSweep:
                 afresh = time.monotonic() - began
                 if found is None:
                     self._tally.after_others.setdefault(case.op, first.fault.message)
-        except OutOfTime:
+        except OutOfTime as cut:
+            self._tally.cut_short = f"a case of {case.op}, which had given {cut}"
             return "not_run"
         except NotAsked as error:
             self._tally.own_errors.setdefault(case.op, str(error))
@@ -174,8 +174,7 @@ class _OperatorSweep:
         if cause := next((each for each in known if each.explains(found)), None):
             cause.count += 1
         else:
-            self._add(found, variant)
-            self._seconds_in_scripts += min(afresh, self._plan.options.timeout)
+            self._add(replace(found, seconds=min(afresh, self._plan.options.timeout)), variant)
         return "failed"
 
     def _add(self, new: Cause, variant: Switch) -> None:

@@ -50,6 +50,8 @@ class Tally:
     """By operator, a failure that a process of its own did not show."""
     unconfirmed: dict[str, str] = field(default_factory=dict)
     """By operator, a failure in a pack that there was no time to try alone."""
+    cut_short: str = ""
+    """What was running when the budget ended, and for how long."""
     own_errors: dict[str, str] = field(default_factory=dict)
     """By operator, an error of fwbench or of a plugin."""
     only_together: list[str] = field(default_factory=list)
@@ -74,6 +76,8 @@ class Tally:
             yield f"{op} failed after other cases, but not in a process of its own: {message}"
         for op, message in self.unconfirmed.items():
             yield f"{op} failed among other cases, with no time left to try it alone: {message}"
+        if self.cut_short:
+            yield f"the budget ended during {self.cut_short}. To rule out a hang, raise --budget."
         if self.only_together:
             yield f"cases failed in one graph, but not apart: {self.only_together[0]}"
         if count := self.counts["too sensitive"]:
