@@ -32,8 +32,11 @@ def for_build(
 def warnings_for(
     advisories: Iterable[Advisory], case: Case, form: Graph | Native, environment: Mapping[str, Any]
 ) -> list[str]:
+    applying = for_build(advisories, case, environment)
+    if not applying:
+        return []
     found, neighbours = [], _Neighbours(form)
-    for advisory in for_build(advisories, case, environment):
+    for advisory in applying:
         affected = [
             node.name
             for node in form.nodes

@@ -43,10 +43,13 @@ def compare_paired(
         return [comparison_of(base, base_result, e, rule, observer, *how) for e in heads]
 
 
-def sides_of(plans: Sequence[Plan], profiling: bool = False) -> list[Side]:
+def sides_of(plans: Sequence[Plan], profiling: bool = False, sweeping: bool = False) -> list[Side]:
     """All sides are pinned to the same cores, so that none has the quieter ones."""
     cores = shared_cores(plans)
-    return [Side(e, replace(e.launch_spec, cores=cores, profiling=profiling)) for e in plans]
+    return [
+        Side(plan, replace(plan.launch_spec, cores=cores, profiling=profiling, sweeping=sweeping))
+        for plan in plans
+    ]
 
 
 def replicate_until_decided(

@@ -25,7 +25,6 @@ class _NoForm(Unsupported):
 
     def __init__(self, layer: str, framework: str, form: str) -> None:
         super().__init__(f"{layer}: there is no {framework} form of {form}.")
-        self.layer = layer
         self.layers = (layer,)
         self.form = form
 
@@ -388,7 +387,7 @@ class Layer:
         sentences = []
         for each in found:
             if isinstance(each, _NoForm):
-                layers.setdefault(each.form, []).append(each.layer)
+                layers.setdefault(each.form, []).extend(each.layers)
             else:
                 sentences.append(str(each))
         forms = []

@@ -72,9 +72,7 @@ def _look(
     observer: Observer,
 ) -> Comparison:
     """A second look costs far less than a confirmation, and halves a burst of other work."""
-    base, head = sides_of(outcome.case.plans)
-    for side in (base, head):
-        side.spec = replace(side.spec, sweeping=True)
+    base, head = sides_of(outcome.case.plans, sweeping=True)
     for _ in range(_MOST_LOOKS):
         pair.add_replicate(base, head, workloads, seconds)
         found = comparison_of(base, base.result(), head, rule, observer)

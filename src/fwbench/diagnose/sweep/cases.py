@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from autograd import make_vjp
 from ...accuracy.numpy_operators import REFERENCES
 from ...accuracy.outputs import relative_error
 from ...graph.onnx_out import OPSET
-from ...graph.opsets import GraphInOpset
+from ...graph.opsets import in_opset
 from ...interfaces.precision import PRECISIONS
 from ...worker import Array, Graph, Node, Shape, gradient_name, seeded
 from .families import FAMILIES, VALUES, Call, Choices
@@ -196,12 +196,13 @@ class OperatorCase:
             nodes.append(Node("ReduceSum", ("weighted",), ("loss",), {"keepdims": 0}))
             shapes |= dict.fromkeys(("upstream", "single", "weighted"), shape)
         shapes |= {"output": shape, "loss": ()}
-        opset = self.choices.get("opset", OPSET)
-        make = Graph if opset == OPSET else partial(GraphInOpset, opset=opset)
         if self.backward:
-            return make(tuple(nodes), {}, stored, ("output",), shapes, trainable, loss="loss")
-        fed, weights = {"data": stored.pop("data")}, tuple(e for e in trainable if e != "data")
-        return make(tuple(nodes), fed, stored, ("output",), shapes, weights)
+            graph = Graph(tuple(nodes), {}, stored, ("output",), shapes, trainable, loss="loss")
+        else:
+            fed, weights = {"data": stored.pop("data")}, tuple(e for e in trainable if e != "data")
+            graph = Graph(tuple(nodes), fed, stored, ("output",), shapes, weights)
+        opset = self.choices.get("opset", OPSET)
+        return graph if opset == OPSET else in_opset(graph, opset)
 
 
 def _exact(operand: Array) -> Array:
