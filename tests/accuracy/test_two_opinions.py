@@ -1,5 +1,7 @@
 """No right build is blamed for the reference's fault or rounding, and no wrong one is excused."""
 
+from importlib.metadata import version
+
 import numpy as np
 import pytest
 
@@ -90,3 +92,13 @@ def test_float64_does_not_overrule_where_it_is_not_trusted(check):
             on = Identity(go)  next = Add(sum, start)  seen = Identity(sum) }>(count, always, start)
         y = Neg(each) }"""
     assert check(graph, backend="onnxruntime").status == "ok"
+
+
+def test_the_reference_may_be_a_build_of_another_name(run, monkeypatch):
+    """Such as onnxruntime-gpu, in place of onnxruntime."""
+    from onnxruntime import __version__
+
+    monkeypatch.setattr("fwbench.accuracy.onnx_runtime.version", lambda name: version(f"{name}-x"))
+    result = run(backend="onnxruntime")
+    assert result.status == "ok", result.message
+    assert f"onnxruntime {__version__}" in result.accuracy.reference

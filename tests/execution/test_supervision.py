@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from fwbench.measure.trial import Trial
 from processes import alive, eventually
 
 
@@ -90,6 +91,12 @@ def test_a_build_is_blamed_for_the_card_only_if_every_kernel_fails(
     result = run("op.tanh", backend="faulty", device="card", target=target, fault=fault)
     assert result.status == status
     assert ("holds no code" in result.message) == (status == "unsupported")
+
+
+def test_a_build_is_not_blamed_for_the_card_if_fwbench_fails_on_the_small_kernel(run, monkeypatch):
+    monkeypatch.setattr(Trial, "finish", lambda *_: 1 / 0)
+    result = run("op.tanh", backend="faulty", device="card", fault="nan")
+    assert result.status == "wrong"
 
 
 def test_on_the_cpu_a_wrong_build_is_just_wrong(run):

@@ -7,6 +7,7 @@ import pynvml
 import pytest
 
 import fwbench
+from fwbench.report.summary import shown_interval
 
 pytestmark = pytest.mark.gpu
 RESNET = {"model": "resnet50", "backend": "tensorrt"}
@@ -26,6 +27,7 @@ def target(request):
 def energy_in(comparison):
     assert not comparison.unmeasured_gates, comparison.head.notes
     (change,) = (each for each in comparison.changes if each.metric == "energy")
+    print(change.base, change.head, change.ratio, shown_interval(change.interval), change.verdict)
     return change
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +14,27 @@ if TYPE_CHECKING:
     from ..graph.onnx_model import OnnxModel
 
 
+def _imported() -> Any:
+    # Recent releases would otherwise upload usage events.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    return onnxruntime
+
+
+def onnx_runtime_version() -> str:
+    """A cached reference needs only this, so the import is spared where it can be."""
+    try:
+        return version("onnxruntime")
+    except PackageNotFoundError:  # its other builds have other names, such as onnxruntime-gpu
+        return str(_imported().__version__)
+
+
 class OnnxRuntimeSession:
     """Runs each node as it is written: fused kernels round differently, above all in int8."""
 
     def __init__(self, model: "OnnxModel") -> None:
-        # Recent releases would otherwise upload usage events.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
+        onnxruntime = _imported()
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4

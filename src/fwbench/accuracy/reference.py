@@ -18,7 +18,7 @@ from .. import cache
 from ..digests import digest
 from ..graph.quantize import tensors_to_calibrate
 from ..worker import Array, Graph, write_atomically
-from .onnx_runtime import OnnxRuntimeSession
+from .onnx_runtime import OnnxRuntimeSession, onnx_runtime_version
 
 if TYPE_CHECKING:
     from ..graph.onnx_model import OnnxModel
@@ -65,7 +65,7 @@ class Opinion:
 
     @classmethod
     def of_onnx_runtime(cls, reference_model: ReferenceModel) -> "Opinion":
-        name = f"{REFERENCE_MODULE} {version(REFERENCE_MODULE)}"
+        name = f"{REFERENCE_MODULE} {onnx_runtime_version()}"
         return cls(
             name,
             (name, reference_model.fingerprint),

@@ -58,6 +58,8 @@ def _failure_of_simplest_kernel(plan: Plan, observer: Observer) -> str | None:
     with Trial(simplest_plan(plan), observer) as trial:
         trial.check_without_timing()
     result = trial.result()
+    if result.failure_cause == "internal error":
+        return None
     if result.status == "wrong":
         return "it gives wrong values"
     # Failing before the kernel is even launched points elsewhere: a full disk, a broken converter.
