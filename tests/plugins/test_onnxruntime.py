@@ -14,7 +14,7 @@ from fwbench import testing
 from fwbench.worker import ONNX, BadInput, Job, Native, Unsupported
 from fwbench_onnxruntime.backend import OnnxRuntime
 from fwbench_onnxruntime.runner.configuration import Configuration
-from fwbench_onnxruntime.runner.execution import BoundExecution
+from fwbench_onnxruntime.runner.execution import BoundExecution, StagedExecution
 from fwbench_onnxruntime.runner.options import CPU, CUDA
 from fwbench_onnxruntime.runner.placement import Placement
 from fwbench_onnxruntime.runner.profile import Call
@@ -285,13 +285,14 @@ def test_threads(runner, write):
     assert len(started) == 3  # the caller is the fourth
 
 
-def test_a_binding_follows_inputs_of_other_shapes(write):
+@pytest.mark.parametrize("kind", [BoundExecution, StagedExecution])
+def test_a_binding_follows_inputs_of_other_shapes(write, kind):
     """The GPU's way of taking a step, here on the CPU and so with no stream to wait for."""
     graph = "(float[N] x, float by) => (int64[1, M] y) { a = Mul(x, by)  y = NonZero(a) }"
-    stream = SimpleNamespace(wait_for_copies=lambda: None)
+    stream = SimpleNamespace(wait_for_copies=lambda: None, synchronize=lambda: None)
     plain = Configuration(CPU, "none")
-    execution = BoundExecution(plain.session(write(graph, {}).source), plain, stream)
-    for values, found in (([0, 1], [[1]]), ([1, 0, 1], [[0, 2]]), ([], [[]])):
+    execution = kind(plain.session(write(graph, {}).source), plain, stream)
+    for values, found in (([0, 1], [[1]]), ([1, 0], [[0]]), ([1, 0, 1], [[0, 2]]), ([], [[]])):
         execution.feed({"x": np.float32(values), "by": np.array(2, np.float32)})
         execution.step()
         execution.step()

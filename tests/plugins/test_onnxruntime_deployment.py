@@ -226,7 +226,8 @@ def test_a_custom_operator_has_no_reference_but_base(write, library):
 
 def test_a_replayed_graph_gets_new_inputs_at_the_old_address(write):
     """The GPU's way of taking a step, here on the CPU and so with no stream to wait for."""
-    plain, stream = Configuration(CPU, "none"), SimpleNamespace(wait_for_copies=lambda: None)
+    plain = Configuration(CPU, "none")
+    stream = SimpleNamespace(wait_for_copies=lambda: None, synchronize=lambda: None)
     execution = CudaGraphExecution(plain.session(str(write("y = Neg(x)"))), plain, stream)
     for value in (X, X + 1):
         execution.feed({"x": value})

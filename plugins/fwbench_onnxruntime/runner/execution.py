@@ -70,10 +70,10 @@ class BoundExecution(Execution):
             self._bind_input(name, value)
         for name in self._names:
             self._binding.bind_output(name, *self._device)
-        self._stream.wait_for_copies()
+        self.wait()
 
     def _bind_input(self, name: str, value: Array) -> None:
-        # This copies it now, to the device of the node that reads it.
+        # This queues a copy on the session's stream, to the device of the node that reads it.
         self._binding.bind_cpu_input(name, value)
 
     def step(self) -> None:
@@ -86,12 +86,31 @@ class BoundExecution(Execution):
         return by_name(self._names, self._binding.copy_outputs_to_cpu())
 
 
-class CudaGraphExecution(BoundExecution):
-    """Keeps each tensor at its first address, which is the one that a replayed graph uses."""
+class StagedExecution(BoundExecution):
+    """Copies the inputs to the GPU itself, for a session that has streams of its own.
+
+    A binding would queue the copy on any of those, and the step on another would not wait for it.
+    """
 
     def __init__(self, session: Any, configuration: Configuration, stream: Stream) -> None:
         super().__init__(session, configuration, stream)
         self._on_device: dict[str, Any] = {}
+
+    def _bind_input(self, name: str, value: Array) -> None:
+        self._stage(name, value)
+        self._binding.bind_ortvalue_input(name, self._on_device[name])
+
+    def _stage(self, name: str, value: Array) -> None:
+        """Memory is used again where it fits, since freeing it waits for every caller's step."""
+        if name in self._on_device and tuple(self._on_device[name].shape()) == value.shape:
+            self._on_device[name].update_inplace(value)
+        else:  # on the CPU it would share the array's memory, which later inputs must not overwrite
+            self._on_device[name] = ort.OrtValue.ortvalue_from_numpy(value.copy(), *self._device)
+        self._stream.wait_for_copies()
+
+
+class CudaGraphExecution(StagedExecution):
+    """Keeps each tensor at its first address, which is the one that a replayed graph uses."""
 
     def feed(self, inputs: Mapping[str, Array]) -> None:
         if not self._on_device:
@@ -101,10 +120,4 @@ class CudaGraphExecution(BoundExecution):
             raise Unsupported("a CUDA graph has fixed shapes. Take it out of provider_options.")
         self.inputs = contiguous(inputs)
         for name, value in self.inputs.items():
-            self._on_device[name].update_inplace(value)
-        self._stream.wait_for_copies()
-
-    def _bind_input(self, name: str, value: Array) -> None:
-        # On the CPU it would share the array's memory, which later inputs must not overwrite.
-        self._on_device[name] = ort.OrtValue.ortvalue_from_numpy(value.copy(), *self._device)
-        self._binding.bind_ortvalue_input(name, self._on_device[name])
+            self._stage(name, value)

@@ -10,7 +10,7 @@ from fwbench.worker import Array, Graph, Job, Native, OperatorTime, Runner, Scri
 
 from . import compat, failures
 from .configuration import Configuration
-from .execution import BoundExecution, CudaGraphExecution, Execution, HostExecution
+from .execution import BoundExecution, CudaGraphExecution, Execution, HostExecution, StagedExecution
 from .options import CPU, CUDA, TENSORRT
 from .placement import Placement
 from .profile import end_profile, operator_times
@@ -163,7 +163,8 @@ class SessionRunner(Runner):
         # Only a profile shows, in every release, which provider and kernel each node was given.
         self._run_once()
         self.wait()
-        (calls,) = end_profile(self._execution.session)
+        # To capture a CUDA graph, the session takes several steps in its first.
+        calls = [call for step in end_profile(self._execution.session) for call in step]
         self._placement = Placement(calls, self._provider)
         if self._provider != CPU:
             self._placement.report_nodes_on_cpu(job)
@@ -193,10 +194,12 @@ class SessionRunner(Runner):
         self._execution.feed(inputs)
 
     def _execution_of(self, session: Any, configuration: Configuration) -> Execution:
-        if self._stream and has_only_numeric_tensors(session):
-            bound = CudaGraphExecution if configuration.replays_cuda_graph else BoundExecution
-            return bound(session, configuration, self._stream)
-        return HostExecution(session)
+        if not (self._stream and has_only_numeric_tensors(session)):
+            return HostExecution(session)
+        if configuration.replays_cuda_graph:
+            return CudaGraphExecution(session, configuration, self._stream)
+        bound = StagedExecution if configuration.stream is None else BoundExecution
+        return bound(session, configuration, self._stream)
 
     def _source_for(self, form: Graph | Native) -> Source:
         return source_for(form, self.job, self._provider, self._asked.lowered_precision)
