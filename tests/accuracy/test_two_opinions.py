@@ -99,6 +99,6 @@ def test_the_reference_may_be_a_build_of_another_name(run, monkeypatch):
     from onnxruntime import __version__
 
     monkeypatch.setattr("fwbench.accuracy.onnx_runtime.version", lambda name: version(f"{name}-x"))
-    result = run(backend="onnxruntime")
+    result = run("op.tanh", backend="faulty")
     assert result.status == "ok", result.message
-    assert f"onnxruntime {__version__}" in result.accuracy.reference
+    assert result.accuracy.reference == f"onnxruntime {__version__}"

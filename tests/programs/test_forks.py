@@ -106,6 +106,22 @@ def test_replicates_share_a_safe_import_and_never_the_set_up(compare, tmp_path, 
     assert (len(Path("imports").read_text()) == len(set_ups)) == starts_a_thread
 
 
+@pytest.mark.parametrize("allocator", ["mimalloc", "jemalloc"])
+def test_the_thread_that_pyarrow_starts_forbids_forks_only_if_it_has_work(compare, allocator):
+    source = (
+        "import os, time, pyarrow\n"
+        "def f():\n"
+        "    with open('threads', 'a') as file:\n"
+        "        print(len(os.listdir('/proc/self/task')), file=file)\n"
+        "    return lambda: time.sleep(0.03 if HEAD else 0.001) or 1"
+    )
+    target = f"pyarrow>=18,ARROW_DEFAULT_MEMORY_POOL={allocator}"
+    found = compare(source, target=target, budget=300, threshold="20%")
+    assert found.verdict == "slower" and not found.warnings, found.message
+    was_forked = "1" in Path("threads").read_text().split()
+    assert was_forked == (allocator != "jemalloc")
+
+
 def test_an_import_that_fails_in_the_parent_is_reported_with_its_first_error(write, tmp_path):
     venv.create(tmp_path / "env", symlinks=True)
     (site,) = tmp_path.glob("env/lib/*/site-packages")

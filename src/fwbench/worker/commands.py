@@ -22,6 +22,7 @@ from .callers import Callers, Inputs
 from .closed_loop import ClosedLoop
 from .cpu_clock import CpuClock
 from .files import Array, load_arrays, save_arrays
+from .fork_safety import threads_in_use
 from .generator import TextGenerator, take_token_times
 from .graph import Graph
 from .interpreter_lock import lock_share_during
@@ -140,7 +141,7 @@ class Commands:
         return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
     def threads(self) -> int:
-        return len(os.listdir("/proc/self/task"))
+        return threads_in_use()
 
     def open_device(self, meter: str, cache: str, **job: Any) -> tuple[dict[str, Any], float]:
         """Return the device's facts, and the seconds that it took to open."""

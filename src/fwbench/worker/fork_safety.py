@@ -19,6 +19,7 @@ _WEIGHTS = {
 }
 # Importing PyTorch, transformers and ONNX Runtime takes 5 MB of such blocks.
 _MOST_IN_LARGE_BLOCKS = 32 * 2**20
+_JEMALLOC_THREAD = b"jemalloc_bg_thd"
 
 
 class _MallocInfo(ctypes.Structure):
@@ -49,6 +50,19 @@ def is_safe_to_fork_after(imports: Callable[[], object]) -> bool:
         or _holds_weights()
         or "mxnet" in sys.modules  # in a fork, it computes on one thread whatever was asked for
     )
+
+
+def threads_in_use() -> int:
+    """How many threads the process has, of those whose work a fork would lack."""
+    names = []
+    for file in Path("/proc/self/task").glob("*/comm"):
+        with suppress(OSError):  # it has just ended
+            names.append(file.read_bytes().strip())
+    # transformers imports pyarrow, which starts jemalloc's thread even if it does not use jemalloc.
+    pyarrow = sys.modules.get("pyarrow")
+    if _JEMALLOC_THREAD in names and pyarrow:
+        return len(names) - int(pyarrow.default_memory_pool().backend_name != "jemalloc")
+    return len(names)
 
 
 def _resources() -> set[str]:
