@@ -4,9 +4,11 @@ import pty
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import fwbench_faults
 from processes import alive, eventually
 
 QUICK = ("--backend", "faulty", "--model", "op.relu", "--set", "size=tiny", "--iterations", "20")
@@ -149,6 +151,19 @@ def test_a_reader_that_leaves_changes_nothing(cli, tmp_path, json_to):
     assert subprocess.run(command, stdout=writer, stderr=writer, cwd=tmp_path).returncode == 0
     assert (tmp_path / "r.json").exists() == (json_to != "-")
     os.close(writer)
+
+
+def test_a_comparison_whose_reference_is_cached_imports_neither_onnx_nor_scipy():
+    program = (
+        "import sys, fwbench, fwbench_faults\n"
+        "fwbench.compare('.', '.', model='op.tanh', backend='faulty', settings={'size': 'tiny'},\n"
+        "    threshold='50%', budget=0.001, plugins=[fwbench_faults])\n"
+        "print({'onnx', 'onnxruntime', 'scipy'} & set(sys.modules))"
+    )
+    support = Path(fwbench_faults.__file__).parent.parent
+    for _ in range(2):
+        said = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=support)
+    assert said.strip() == "set()"
 
 
 def test_help_loads_nothing_heavy():

@@ -260,7 +260,7 @@ class TwoOpinions(Judge):
     def _with_ties_settled(
         self, reference: Reference, inputs: Values, outputs: Values, found: Judgement
     ) -> Reference:
-        from .ties import with_ties_settled  # importing onnx takes a tenth of a second
+        from .ties import with_ties_settled  # importing onnx is slow
 
         failed = {name: each.value for name, each in found.expected.items()}
         limit = max(each.limit for each in found.expected.values())

@@ -44,7 +44,7 @@ class ReferenceModel:
     @classmethod
     def of_graph(cls, graph: Graph) -> "ReferenceModel":
         def model() -> "OnnxModel":
-            from ..graph.onnx_model import OnnxModel  # importing onnx takes a tenth of a second
+            from ..graph.onnx_model import OnnxModel  # importing onnx is slow
 
             return OnnxModel.of_graph(graph)
 

@@ -76,7 +76,7 @@ def check(
         operators = operators_named(listed(operator))
         plans = planner.sweep_plans(targets, *variants)
     if repair:
-        # Only now, since importing onnx takes a tenth of a second.
+        # Only now, since importing onnx is slow.
         from ..diagnose.repair.repair import check_and_repair
         from ..diagnose.repair.request import RepairRequest
 

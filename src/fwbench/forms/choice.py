@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ..errors import InputError, UsageError
 from ..execution.launch import LaunchSpec
 from ..interfaces.backend import Backend
 from ..interfaces.case import Case
-from ..interfaces.file_model import FileModel
 from ..interfaces.model import Model
 from ..interfaces.precision import PRECISIONS
 from ..interfaces.setting import Setting
+from ..models.paths import is_onnx_file
 from ..worker import FUNCTION, ONNX, Graph, Unsupported
 from ..workloads import workload_of
 from .editing import FormEditor, NativeEditor
@@ -19,17 +20,18 @@ from .function import FunctionForm
 from .native import NativeForm
 from .portable import PortableForm
 
+if TYPE_CHECKING:
+    from ..models.onnx_file import OnnxFile
+
 PROBES = Setting("probes", True, "at low precision, check a tensor from before the pooling too")
 _CONVERTED = "the file was converted to fwbench's portable graph, with fixed shapes and opset 20"
 
 
 def form_of(model: Model, case: Case, backend: Backend, others: Iterable[Backend]) -> AnyForm:
     """`others` are all backends, so that a refusal can name one that would take the model."""
-    # Only such a file's reader imports onnx, which takes a tenth of a second.
-    if isinstance(model, FileModel) and model.path.suffix.lower() == ".onnx":
+    if is_onnx_file(model):
         readers = [each.name for each in others if ONNX in each.native_kinds]
-        if form := _of_onnx_file(model, case, backend, readers):
-            return form
+        return _of_onnx_file(model, case, backend, readers)
     built = model.build(case)
     if not isinstance(built, Graph):
         return FunctionForm(built) if built.kind == FUNCTION else NativeForm(built)
@@ -61,12 +63,9 @@ def editor_of(form: AnyForm, spec: LaunchSpec) -> FormEditor:
     return OnnxEditor(form)
 
 
-def _of_onnx_file(model: Model, case: Case, backend: Backend, readers: list[str]) -> AnyForm | None:
-    from ..models.onnx_file import OnnxFile
+def _of_onnx_file(model: "OnnxFile", case: Case, backend: Backend, readers: list[str]) -> AnyForm:
     from .onnx_file import OnnxForm, reference_model_of
 
-    if not isinstance(model, OnnxFile):
-        return None
     is_seeded = bool(model.seeded_weights(case))
     notes = (model.SEEDED,) if is_seeded else ()
     must_quantize = PRECISIONS[case.precision].quantized and model.precision != case.precision

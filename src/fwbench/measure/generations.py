@@ -65,14 +65,17 @@ class Generations:
 
     @property
     def _forks_wanted(self) -> int:
-        """Of two parents. It gives the cluster size with the least variance for its cost."""
+        """Of two parents. `cluster` is the size with the least variance for its cost.
+
+        Each fork adds a degree of freedom too, so in simulation twice its forks decide soonest.
+        """
         fresh, forked = self._starts[False], self._starts[True]
         if len(forked) < _FIRST_FORKED_REPLICATES:
             return _FIRST_FORKED_REPLICATES
         # The first also made the model and its reference.
         saved = max(0.0, median(fresh[1:]) - median(forked))
         cluster = math.sqrt(saved / (median(forked) + self._rest) * (1 / LEAST_INHERITED - 1))
-        return min(max(0, int(2 * (cluster - 1))), MOST_FORKED_REPLICATES)
+        return min(max(0, int(4 * (cluster - 1))), MOST_FORKED_REPLICATES)
 
     def close(self) -> None:
         for generation in self._live:

@@ -3,12 +3,16 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeGuard
 
 from ..errors import UsageError
 from ..interfaces.backend import Backend
-from ..interfaces.file_model import read_file
+from ..interfaces.file_model import FileModel, read_file
 from ..interfaces.model import Model
 from .function import Factory, names_a_function
+
+if TYPE_CHECKING:
+    from .onnx_file import OnnxFile
 
 _SUFFIXES = (".json", ".onnx", ".params", ".pdmodel", ".pdiparams", ".py")
 
@@ -24,6 +28,15 @@ def model_at(text: str, backends: Iterable[Backend]) -> Model | None:
         return _read(text, path, backends)
     except OSError as error:
         raise UsageError(f"{error.filename or text}: {error.strerror}.") from None
+
+
+def is_onnx_file(model: Model) -> TypeGuard["OnnxFile"]:
+    """Its class imports onnx, which is slow, so no other model pays for the question."""
+    if not (isinstance(model, FileModel) and model.path.suffix.lower() == ".onnx"):
+        return False
+    from .onnx_file import OnnxFile
+
+    return isinstance(model, OnnxFile)
 
 
 def _read(text: str, path: Path, backends: Iterable[Backend]) -> Model | None:

@@ -20,7 +20,7 @@ from ..interfaces.hardware import Hardware
 from ..interfaces.model import Model
 from ..interfaces.setting import Setting
 from ..models.function import Factory, Function
-from ..models.onnx_file import OnnxFile
+from ..models.paths import is_onnx_file
 from ..observer import Observer
 from ..registry import Registry
 from ..targets.interpreters import Interpreters
@@ -190,7 +190,7 @@ class Planner:
     ) -> Unplanned:
         """With `has_shapes`, another side's model may give a factory the shapes of its inputs."""
         model = self._as_committed(model, self.targets.parse(target))
-        kind = ONNX if isinstance(model, OnnxFile) else None
+        kind = ONNX if is_onnx_file(model) else None
         if isinstance(model, Factory):
             kind = FUNCTION if model.is_plainly_no_factory else None if has_shapes else FACTORY
         runtime, options = self._placement(target, options, model.backend, kind)

@@ -10,7 +10,7 @@ from ..interfaces.model import Model
 from ..models.hub.model import FromHub, HubModel, declared_shapes
 from ..models.hub.preprocessor import Preprocessor
 from ..models.hub.samples import prepare
-from ..models.onnx_file import OnnxFile
+from ..models.paths import is_onnx_file
 from ..models.records import UNNAMED
 from .building import ModelBuilder
 from .plan import Unplanned
@@ -36,7 +36,7 @@ def fitted_to_exports(sides: Sequence[Unplanned]) -> list[Unplanned]:
     """For a comparison: a hub model takes an export's inputs, and all pad text to one length."""
     _require_same_preparation(sides)
     models = [side.builder.model for side in sides]
-    exports = [declared_shapes(each) for each in models if isinstance(each, OnnxFile)]
+    exports = [declared_shapes(each) for each in models if is_onnx_file(each)]
     export = max(exports, key=lambda each: _fixed_tokens(each) or 0, default={})
     fitted = []
     for side in sides:

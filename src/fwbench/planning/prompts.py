@@ -13,7 +13,7 @@ from ..interfaces.file_model import FileModel, Input
 from ..interfaces.model import Model
 from ..models.hub.preprocessor import Preprocessor
 from ..models.hub.samples import texts_in
-from ..models.onnx_file import OnnxFile
+from ..models.paths import is_onnx_file
 from ..worker import Array, Graph, Native, Shape, TextLimits
 
 _IDS, _MASK = "input_ids", "attention_mask"
@@ -94,7 +94,7 @@ class Prompter:
             raise InputError(place + refusal)
 
     def _native(self, case: Case, shapes: Mapping[str, Shape]) -> Native:
-        if isinstance(self.model, OnnxFile):
+        if is_onnx_file(self.model):
             return self.model.as_a_decoder(shapes)
         built = self.model.build(case)
         if isinstance(built, Graph):

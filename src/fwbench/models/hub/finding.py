@@ -18,7 +18,8 @@ class Hub:
         self._found: dict[tuple[str, str], Preprocessor] = {}
 
     def model(self, text: str) -> Model:
-        from .model import HubFile, HubModel  # they import onnx, which takes a tenth of a second
+        from .model import HubModel
+        from .onnx_export import HubFile  # onnx is slow to import
 
         name = HubName.parse(text)
         if name.path and not name.path.lower().endswith(".onnx"):

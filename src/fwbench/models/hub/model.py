@@ -1,10 +1,9 @@
-"""A hub repository's transformers or timm model, and one ONNX file of a repository."""
+"""A hub repository's transformers or timm model, and what it shares with an ONNX file there."""
 
 import re
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ...errors import MissingShapes, UsageError
@@ -12,7 +11,7 @@ from ...interfaces.case import Case
 from ...interfaces.file_model import Declared, FileModel, Input
 from ...interfaces.model import Model
 from ...worker import PRETRAINED, Array, Native, Shape
-from ..onnx_file import OnnxFile
+from ..paths import is_onnx_file
 from .config import PIXELS, TOKEN_INPUTS, Config
 from .names import HubName, is_inside
 from .preprocessor import Preprocessor
@@ -26,7 +25,7 @@ _NAMES_A_KERNEL = re.compile(r"(attn|experts)_implementation")
 
 
 class FromHub(FileModel):
-    """What the two kinds have in common."""
+    """A model or a file of a hub repository."""
 
     repository: Repository
     preprocessor: Preprocessor
@@ -58,19 +57,6 @@ class FromHub(FileModel):
                 sizes = zip(declared, asked, usual, strict=True)
                 shapes[name] = tuple(fixed or chosen or size for fixed, chosen, size in sizes)
         return replace(case, inputs=shapes)
-
-
-class HubFile(FromHub, OnnxFile):
-    """An ONNX file of a repository, with its external data."""
-
-    def __init__(self, name: str, preprocessor: Preprocessor) -> None:
-        self.repository, self.preprocessor = preprocessor.repository, preprocessor
-        super().__init__(name, self.repository.fetch(HubName.parse(name).path))
-
-    def require_beside(self, path: Path) -> Path:
-        inside = super().require_beside(path).resolve()
-        self.repository.fetch(str(inside.relative_to(self.repository.folder.resolve())))
-        return path
 
 
 class HubModel(FromHub):
@@ -131,7 +117,7 @@ def declared_shapes(model: Model) -> dict[str, Declared]:
     """The inputs of a hub model or an ONNX file. Any other model declares none here."""
     if isinstance(model, HubModel):
         return {name: each.shape for name, each in model.inputs.items()}
-    values = model.onnx.skeleton.graph.input if isinstance(model, OnnxFile) else ()
+    values = model.onnx.skeleton.graph.input if is_onnx_file(model) else ()
     axes = {each.name: each.type.tensor_type.shape.dim for each in values}
     return {name: tuple(max(e.dim_value, 0) or None for e in each) for name, each in axes.items()}
 
