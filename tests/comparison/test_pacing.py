@@ -50,7 +50,15 @@ def test_replicates_get_longer_where_the_turns_are_noisy_and_not_where_the_proce
 def test_a_clear_change_takes_the_fewest_and_shortest_replicates():
     verdict, processes, _ = compared(ENCODER, 1.5)
     assert verdict == "slower" and len(processes.pacing.sampled) == 5
-    assert len(set(processes.pacing.sampled)) == 1 and len(processes.imports) == 4
+    first, second, *later = processes.pacing.sampled
+    assert first == second and later == [3 * ENCODER.round] * 3 and later[0] < first
+    assert len(processes.imports) == 4
+
+
+def test_replicates_that_lead_to_a_pass_are_never_shortened():
+    for ratio in (1, 0.5):
+        sampled = compared(replace(ENCODER, of_a_round=0.005), ratio)[1].pacing.sampled
+        assert min(sampled) == sampled[0]
 
 
 def test_no_replicate_samples_for_over_a_twentieth_of_the_budget():
@@ -64,7 +72,7 @@ def test_the_slower_the_import_the_more_forks_a_parent_gets():
         _, processes, _ = compared(replace(ENCODER, importing=importing), 1, 0.01, budget=300)
         return 2 * len(processes.pacing.sampled) / len(processes.imports)
 
-    quick, slow, slowest = map(replicates_for_each_import, (0.1, 3, 30))
+    quick, slow, slowest = map(replicates_for_each_import, (0.1, 1, 30))
     # Even with a quick import, three of the first five replicates are forks.
     assert quick < 1.2 and 2 < slow < slowest <= 5
 

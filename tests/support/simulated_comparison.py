@@ -77,8 +77,8 @@ class TimedProcesses(InterleavedComparison):
 
     def measure(self, origins):
         workload, samplers = self.workload, {}
-        usual = max(self.least_seconds, 3 * workload.round)
-        rounds = round(max(usual, self.wanted_seconds) / workload.round)
+        self._usual_seconds = self.least_seconds
+        rounds = max(3, round(self.sampling_seconds / workload.round))
         is_fresh = (self.sides[0], origins[self.sides[0]].generation) not in self.imports
         self._wait(workload.loading + is_fresh * workload.importing)
         self._started_at = CLOCK.now

@@ -1,5 +1,6 @@
 """The `fwbench` command. Each command imports what it needs when it runs, to keep help quick."""
 
+import gc
 import os
 import sys
 import traceback
@@ -78,3 +79,5 @@ def main() -> None:
         what = f"{type(error).__name__}: {error}"
         _complain(f"fwbench: {what}. Set FWBENCH_DEBUG=1 to see where.")
         sys.exit(3)
+    finally:
+        gc.freeze()  # collecting at the exit would take a tenth of a second

@@ -50,6 +50,7 @@ def look_ahead(
     shortest, done = min(pacing.sampled), len(pacing.sampled)
     budget_left = interleaved.budget_left
     interleaved.wanted_seconds = 0.0
+    interleaved.expects_a_finding = done > 1 and _median_looks_slower(ratios)
     if ratios:
         longest = interleaved.longest_sampling
         expected = forecast(ratios, pacing.overhead, shortest, longest, budget_left)
@@ -71,6 +72,12 @@ def look_ahead(
     elif done >= least and expected.seconds_left > most:
         text += "; the budget may end before a verdict"
     observer.forecast(text, left)
+
+
+def _median_looks_slower(ratios: Sequence[OpenRatio]) -> bool:
+    """And no other open ratio may yet end as a pass."""
+    has_latency = any(each.name == LATENCY.title for each in ratios)
+    return has_latency and all(each.is_past_its_threshold for each in ratios)
 
 
 def _too_few(done: int, least: int) -> str:

@@ -29,6 +29,7 @@ from .worker_group import DoNotFitTogether, WorkerGroup, shuffled
 QUICK_REPLICATE_SECONDS, THOROUGH_REPLICATE_SECONDS = 0.2, 0.6
 # Sampling much shorter than start-up wastes the start-up; much longer, and replicates are too few.
 _SAMPLING_TO_START_UP = 0.4
+_SHARE_THAT_CONFIRMS_A_FINDING = 0.5
 # Where turns are noisy a replicate samples for longer, but the budget must hold enough of them.
 _MOST_SHARE_OF_THE_BUDGET = 0.05
 # A longer one may be compiling, and timing kernels as it does.
@@ -59,6 +60,8 @@ class InterleavedComparison(Replicates):
         self.least_seconds = QUICK_REPLICATE_SECONDS
         self.wanted_seconds = 0.0
         """How long the next replicate should sample, if that is longer than usual."""
+        self.expects_a_finding = False
+        """If so, a replicate may be shorter than usual: a pass must look for rare stalls too."""
         self.pacing = Pacing()
         self.checks_exits = True
         self.warnings: list[str] = []
@@ -101,6 +104,14 @@ class InterleavedComparison(Replicates):
         if self._keeps_state:
             return 0.0
         return min(_MOST_SHARE_OF_THE_BUDGET * self.budget, self.budget_left)
+
+    @property
+    def sampling_seconds(self) -> float:
+        """Of this replicate."""
+        needs_its_length = self._keeps_state or self.least_seconds > QUICK_REPLICATE_SECONDS
+        may_be_brief = self.expects_a_finding and not (needs_its_length or self._seconds)
+        share = _SHARE_THAT_CONFIRMS_A_FINDING if may_be_brief else 1
+        return max(share * self._usual_seconds, self.wanted_seconds)
 
     def add_replicate(self, base: Side, heads: Sequence[Side]) -> str:
         self._replicates += 1
@@ -216,7 +227,7 @@ class InterleavedComparison(Replicates):
             start_up = min((each["build"] + each["first_step"] for each in phases), default=0.0)
         usual = max(self.least_seconds, _SAMPLING_TO_START_UP * start_up)
         self._usual_seconds = self._seconds or min(usual, self.budget / 10)
-        seconds = max(self._usual_seconds, self.wanted_seconds)
+        seconds = self.sampling_seconds
         self._observer.progress(f"taking turns: replicate {self._replicates}")
         schedule: InterleavedSampling
         if any_under_load(samplers):

@@ -62,6 +62,10 @@ class OpenRatio:
     error_rate: float
 
     @property
+    def is_past_its_threshold(self) -> bool:
+        return self.estimate.ratio > 1 + self.threshold
+
+    @property
     def needed_margin(self) -> float:
         """An estimate near the threshold is taken to move away, as far as it is still free to."""
         distance, limit = abs(self.estimate.centre), math.log1p(self.threshold)
