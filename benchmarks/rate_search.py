@@ -75,6 +75,7 @@ SERVICES = {
     "4 callers who slow each other": Service(0.08, callers=4, contention=0.5),
     "4 callers on one core": Service(0.15, callers=4, contention=1.0),
     "rare stalls": Service(0.15, stalling=0.004),
+    "rare stalls, tight bound": Service(0.11, stalling=0.004),
 }
 
 

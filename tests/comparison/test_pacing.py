@@ -55,9 +55,9 @@ def test_a_clear_change_takes_the_fewest_and_shortest_replicates():
     assert len(processes.imports) == 4
 
 
-def test_replicates_that_lead_to_a_pass_are_never_shortened():
+def test_replicates_are_not_shortened_while_the_ratio_is_within_the_threshold():
     for ratio in (1, 0.5):
-        sampled = compared(replace(ENCODER, of_a_round=0.005), ratio)[1].pacing.sampled
+        sampled = compared(SMALL_NETWORK, ratio, threshold=0.05)[1].pacing.sampled
         assert min(sampled) == sampled[0]
 
 

@@ -111,3 +111,38 @@ def test_a_request_is_slowed_by_those_that_come_after_it_too():
     assert latencies.tolist() == [4, 2]
     served = Requests(1.0, 2, due, latencies, services=latencies)
     assert served.services_alone(1.0).tolist() == [3, 1]
+
+
+def served_with_stalls(rate, count, stalls):
+    due = np.cumsum(np.random.default_rng(0).exponential(1 / rate, count))
+    services = np.full(count, SERVICE)
+    services[np.linspace(0, count, stalls, endpoint=False).astype(int)] = 20 * SERVICE
+    return Requests(rate, 1, due, simulated_latencies(due, services, 1), services)
+
+
+@pytest.mark.quick
+def test_a_stall_that_a_look_was_lucky_to_miss_counts_if_another_rate_met_it():
+    lucky, bounds = served_with_stalls(50, 500, 0), [Bound(P99, 10 * SERVICE, 459)]
+    assert verdict_on(lucky, bounds) == "meets"
+    assert verdict_on(lucky, bounds, [served_with_stalls(60, 4000, 16)]) == "undecided"
+
+
+@pytest.mark.quick
+def test_steady_times_at_other_rates_do_not_excuse_a_rates_own_stalls():
+    stalling, steady = served_with_stalls(50, 4000, 16), served_with_stalls(20, 100_000, 0)
+    (alone,) = in_the_long_run(stalling, [P99], 0.01)
+    (beside_it,) = in_the_long_run(stalling, [P99], 0.01, [steady])
+    assert beside_it.interval[1] >= 0.95 * alone.ratio > 10 * SERVICE
+
+
+def test_a_lower_end_is_taken_back_once_later_looks_show_stalls():
+    counts = {}
+
+    def offer(rate, count):
+        counts[rate] = counts.get(rate, 0) + count
+        is_first_look = len(counts) == 1
+        return served_with_stalls(rate, counts[rate], 0 if is_first_look else counts[rate] // 200)
+
+    bracket = RateBracket([Bound(P99, 8 * SERVICE, 459)], 100)
+    bracket.narrow(offer, lambda: 180 - sum(count / rate for rate, count in counts.items()))
+    assert (bracket.highest_met or 0) < 30 < next(iter(counts))

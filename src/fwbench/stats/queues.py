@@ -19,6 +19,8 @@ from .intervals import Estimate, trimmed_interval
 
 SECTIONS = 8
 _LONG_RUN = 20_000
+# So many times the median service time.
+_STALL = 3
 
 Seconds = NDArray[np.float64]
 Figure = Callable[[Seconds], float]
@@ -121,25 +123,61 @@ def utilisation(requests: Requests, error_rate: float) -> Estimate:
 
 
 def in_the_long_run(
-    requests: Requests, figures: Sequence[Figure], error_rate: float
+    requests: Requests,
+    figures: Sequence[Figure],
+    error_rate: float,
+    at_other_rates: Sequence[Requests] = (),
 ) -> list[Estimate]:
-    """The log of each figure."""
-    random = np.random.default_rng(len(requests.due))
-    parts = [(requests, SECTIONS * _LONG_RUN), *((e, _LONG_RUN) for e in requests.sections())]
-    logs = []
-    for part, count in parts:
-        # Lucky arrivals shorten the service times too, where callers slow each other.
-        contention = part.contention
-        alone = part.services_alone(contention)
-        simulated = partial(simulated_latencies, callers=part.callers, contention=contention)
-        # In their own order, the service times would only give the measured latencies back.
-        on_its_arrivals = simulated(part.due, random.permutation(alone))
-        due = np.cumsum(random.exponential(1 / part.rate, count))
-        on_many = simulated(due, random.choice(alone, count))
-        logs.append(
-            [math.log(of(part.latencies) * of(on_many) / of(on_its_arrivals)) for of in figures]
-        )
-    return [_sectioned(each, error_rate) for each in zip(*logs, strict=True)]
+    """The log of each figure.
+
+    One stretch may miss a rare stall, so the service times at other rates count too. A rate may
+    also have stalls of its own, so each interval holds the figure of this stretch alone.
+    """
+    corrected = partial(_corrected, np.random.default_rng(len(requests.due)), figures)
+    whole = corrected([requests, *at_other_rates], SECTIONS * _LONG_RUN)
+    by_itself = corrected([requests], SECTIONS * _LONG_RUN) if at_other_rates else whole
+    sections = zip(*(each.sections() for each in (requests, *at_other_rates)), strict=True)
+    logs = zip(whole, *(corrected(each, _LONG_RUN) for each in sections), strict=True)
+    return [
+        _holding(_sectioned(each, error_rate), own)
+        for each, own in zip(logs, by_itself, strict=True)
+    ]
+
+
+def _corrected(
+    random: np.random.Generator, figures: Sequence[Figure], parts: Sequence[Requests], count: int
+) -> list[float]:
+    """The logs of the first part's figures, over `count` requests with the times of all parts."""
+    part = parts[0]
+    # Lucky arrivals shorten the service times too, where callers slow each other.
+    contention = part.contention
+    times = [each.services_alone(contention) for each in parts]
+    alone = times[0]
+    # The usual time follows the rate, as caches and clocks do.
+    pooled = np.concatenate([each * (np.median(alone) / np.median(each)) for each in times])
+    simulated = partial(simulated_latencies, callers=part.callers, contention=contention)
+    on_its_arrivals = simulated(part.due, _shuffled_around_stalls(random, alone))
+    many = np.resize(pooled, max(count, len(alone)))
+    due = np.cumsum(random.exponential(1 / part.rate, len(many)))
+    on_many = simulated(due, _shuffled_around_stalls(random, many))
+    return [math.log(of(part.latencies) * of(on_many) / of(on_its_arrivals)) for of in figures]
+
+
+def _shuffled_around_stalls(random: np.random.Generator, services: Seconds) -> Seconds:
+    """In their own order, the times would only give the measured latencies back.
+
+    Stalls stay in place: they are so few that the luck of a new place would swamp the figure.
+    """
+    is_usual = services <= _STALL * np.median(services)
+    shuffled = services.copy()
+    shuffled[is_usual] = random.permutation(services[is_usual])
+    return shuffled
+
+
+def _holding(estimate: Estimate, value: float) -> Estimate:
+    low = min(estimate.centre - estimate.margin, value)
+    high = max(estimate.centre + estimate.margin, value)
+    return Estimate((low + high) / 2, (high - low) / 2)
 
 
 def _sectioned(logs: Sequence[float], error_rate: float) -> Estimate:

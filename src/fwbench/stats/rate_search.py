@@ -30,14 +30,17 @@ class Bound:
     least_requests: int
 
 
-def verdict_on(requests: Requests, bounds: Sequence[Bound]) -> RateVerdict:
+def verdict_on(
+    requests: Requests, bounds: Sequence[Bound], at_other_rates: Sequence[Requests] = ()
+) -> RateVerdict:
     """A rate meets them if the callers keep up, and they hold both so far and in the long run."""
     if len(requests.due) < _LEAST_LOOK:
         return "undecided"
     busy = utilisation(requests, _ERROR_RATE)
     if busy.centre > busy.margin:
         return "misses"
-    found = in_the_long_run(requests, [each.figure for each in bounds], _ERROR_RATE)
+    others = [each for each in at_other_rates if len(each.due) >= _LEAST_LOOK]
+    found = in_the_long_run(requests, [each.figure for each in bounds], _ERROR_RATE, others)
     excesses = [(busy.centre, busy.margin)]
     for bound, estimate in zip(bounds, found, strict=True):
         excesses.append((estimate.centre - math.log(bound.most), estimate.margin))
@@ -62,7 +65,10 @@ class RateBracket:
         self.least_requests = max(each.least_requests for each in bounds)
         self.requests: dict[float, int] = {}
         """How many each rate has had."""
+        self._served: dict[float, Requests] = {}
         self._verdicts: dict[float, RateVerdict] = {}
+        self._judged_after: dict[float, int] = {}
+        """How many requests all rates had had at each one's verdict."""
         self._bounds, self._capacity = bounds, capacity
         self._is_too_slow_when_idle = False
 
@@ -98,10 +104,22 @@ class RateBracket:
     def _record(self, requests: Requests) -> None:
         rate, services = requests.rate, requests.services
         self.requests[rate] = len(services)
-        self._verdicts[rate] = verdict_on(requests, self._bounds)
+        self._served[rate] = requests
+        self._judge(rate)
+        # Later requests may have met a stall that the lower end was lucky to miss.
+        while (low := max(self._promising(), default=0.0)) and self._is_outdated(low):
+            self._judge(low)
         if self._verdicts[rate] == "misses" and not self._promising():
             is_too_slow = any(each.figure(services) > each.most for each in self._bounds)
             self._is_too_slow_when_idle = is_too_slow and rate * services.mean() < _NEARLY_IDLE
+
+    def _judge(self, rate: float) -> None:
+        others = [each for each in self._served.values() if each.rate != rate]
+        self._verdicts[rate] = verdict_on(self._served[rate], self._bounds, others)
+        self._judged_after[rate] = sum(self.requests.values())
+
+    def _is_outdated(self, rate: float) -> bool:
+        return sum(self.requests.values()) > 2 * self._judged_after[rate]
 
     def _next_look(self, left: float) -> tuple[float, int]:
         low = max(self._promising(), default=0.0)
