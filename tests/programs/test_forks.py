@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import fwbench
+from processes import alive, eventually
 
 PROBE = """
 import sys
@@ -104,6 +105,21 @@ def test_replicates_share_a_safe_import_and_never_the_set_up(compare, tmp_path, 
     set_ups = Path("set-ups").read_text().splitlines()
     assert len(set_ups) == 2 * len(found.set_ratios) and len(set(set_ups)) == 1
     assert (len(Path("imports").read_text()) == len(set_ups)) == starts_a_thread
+
+
+def test_idle_cores_give_each_replicate_an_import_of_its_own(compare, tmp_path, monkeypatch):
+    monkeypatch.setattr("fwbench.measure.interleaving._SLOW_IMPORT", 1e-9)
+    monkeypatch.setattr("fwbench.measure.resources.can_launch_at_once", lambda specs: True)
+    venv.create(tmp_path / "env", symlinks=True)
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    (site / "library.py").write_text("import os\nIMPORTED_BY = os.getpid()")
+    source = SET_UP.replace("library.DRAWN, random.random()", "library.IMPORTED_BY, os.getpid()")
+    found = compare(source, target="./env", budget=300, threshold="20%")
+    assert found.verdict == "slower" and not found.warnings, found.message
+    set_ups = [line.split() for line in Path("set-ups").read_text().splitlines()]
+    assert [importer == worker for importer, worker in set_ups[:10]] == [True] * 4 + [False] * 6
+    assert len({importer for importer, _ in set_ups[:10]}) == 10
+    assert eventually(lambda: not any(alive(int(pid)) for pids in set_ups for pid in pids))
 
 
 @pytest.mark.parametrize("allocator", ["mimalloc", "jemalloc"])

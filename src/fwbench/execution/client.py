@@ -98,8 +98,8 @@ class WorkerClient:
         for _ in self.launching():
             pass
 
-    def launching(self) -> Iterator[None]:
-        """Like `launch`, but it yields while the worker is busy, so several can launch at once."""
+    def importing(self) -> Generator[None, None, dict[str, float]]:
+        """The part of `launching` that makes a parent ready. Gives the seconds of its phases."""
         spec, case, runtime = self.spec, self.spec.case, self.spec.runtime
         parent = self._parent
         runtime.interpreter()  # it may have to be made, which is no part of the start-up
@@ -129,6 +129,12 @@ class WorkerClient:
                 parent.copy(self._process, earlier)
             else:
                 parent.give_up()
+        return earlier
+
+    def launching(self) -> Iterator[None]:
+        """Like `launch`, but it yields while the worker is busy, so several can launch at once."""
+        spec, case, runtime = self.spec, self.spec.case, self.spec.runtime
+        earlier = yield from self.importing()
         self._send(
             "open_device",
             meter=runtime.hardware.meter,
@@ -145,7 +151,7 @@ class WorkerClient:
         )
         yield
         device, opening = self._receive("start")[0]
-        self.monitor = runtime.hardware.monitor(self._process.pids, device)
+        self.monitor = runtime.hardware.monitor(self.pids, device)
         folders = runtime.target.variables.get("PYTHONPATH", "").split(":")
         self._send("import_framework", runner=spec.runner, folders=list(filter(None, folders)))
         yield

@@ -1,7 +1,7 @@
 """Decides which replicates of a comparison are forked, and from which parents."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -22,7 +22,7 @@ class Origin:
     """Where one side's process comes from in one replicate."""
 
     generation: int
-    """The number of the replicate whose fresh process it is, or is a fork of."""
+    """The number of the fresh process that it is, or is a fork of."""
     parent: Parent | None = None
 
 
@@ -31,11 +31,14 @@ class Generations:
 
     A fork saves an import, but widens the interval. So the longer the import takes, the more forks
     a parent gets, and where it is quick all but the first few replicates are fresh.
+
+    A spare parent serves one fork, which so shares its import with no other replicate.
     """
 
     def __init__(self) -> None:
         self._live: list[dict[Side, Origin]] = []
-        self._count = self._forked = 0
+        self._spares: list[dict[Side, Origin]] = []
+        self._count = self._forked = self._spares_used = 0
         self._starts: dict[bool, list[float]] = {False: [], True: []}
         """The seconds to the first step, of fresh replicates and of forked ones."""
         self._rest = 0.0
@@ -45,13 +48,27 @@ class Generations:
         self._count += 1
         if leave_parents and len(self._live) == 2:
             self.close()
-        if not (leave_parents and self._forks_wanted):
+        # Only a worker that leaves a parent makes its model's imports while the spares do.
+        if not (leave_parents and (self._forks_wanted or self._spares)):
             return dict.fromkeys(sides, Origin(self._count))
         self._live.append({side: Origin(self._count, Parent()) for side in sides})
         return self._live[-1]
 
+    def spares(self, sides: Sequence[Side], count: int) -> list[dict[Side, Origin]]:
+        """New parents in place of the last spares. They must import beside the fresh processes."""
+        _close(self._spares)
+        numbers = range(self._count + 1, self._count + 1 + count)
+        self._spares = [{side: Origin(each, Parent()) for side in sides} for each in numbers]
+        self._count, self._spares_used = self._count + count, 0
+        return self._spares
+
     def forked(self, base: Side, heads: Sequence[Side]) -> dict[Side, Origin] | None:
         """`None` if it is time for fresh processes."""
+        while self._spares_used < len(self._spares):
+            spare = self._spares[self._spares_used]
+            self._spares_used += 1
+            if all(each.parent and each.parent.is_ready for each in spare.values()):
+                return spare
         if len(self._live) < 2 or self._forked >= self._forks_wanted:
             return None
         of_base, of_heads = (self._live[at] for at in _PAIRINGS[self._forked % len(_PAIRINGS)])
@@ -73,13 +90,17 @@ class Generations:
         if len(forked) < _FIRST_FORKED_REPLICATES:
             return _FIRST_FORKED_REPLICATES
         # The first also made the model and its reference.
-        saved = max(0.0, median(fresh[1:]) - median(forked))
+        saved = max(0.0, median(fresh[1:] or fresh) - median(forked)) / (1 + len(self._spares))
         cluster = math.sqrt(saved / (median(forked) + self._rest) * (1 / LEAST_INHERITED - 1))
         return min(max(0, int(4 * (cluster - 1))), MOST_FORKED_REPLICATES)
 
     def close(self) -> None:
-        for generation in self._live:
-            for origin in generation.values():
-                assert origin.parent is not None
-                origin.parent.close()
-        self._live, self._forked = [], 0
+        _close([*self._live, *self._spares])
+        self._live, self._forked, self._spares_used = [], 0, len(self._spares)
+
+
+def _close(generations: Sequence[Mapping[Side, Origin]]) -> None:
+    for generation in generations:
+        for origin in generation.values():
+            assert origin.parent is not None
+            origin.parent.close()

@@ -19,6 +19,7 @@ from .generations import Generations
 from .load_schedules import InterleavedWindows, any_under_load
 from .pacing import Pacing
 from .replicates import Replicates
+from .resources import room_for_spares
 from .sampling import Sampler
 from .schedules import InterleavedSampling
 from .side import Side, has_own_model
@@ -34,7 +35,9 @@ _SHARE_THAT_CONFIRMS_A_FINDING = 0.5
 _MOST_SHARE_OF_THE_BUDGET = 0.05
 # A longer one may be compiling, and timing kernels as it does.
 _LONGEST_PLAIN_LOAD = 2.0
-_MOST_DEVICE_STEPS = 20
+_SLOW_IMPORT = 2.0
+# Device time gets no verdict, so further processes would only delay the one on latency.
+_MOST_DEVICE_STEPS, _PROCESSES_WITH_DEVICE_TIME = 20, 5
 # Further steps are checked for this share of the time that was sampled.
 _CHECK_SHARE = 0.25
 _WELL_CHECKED_PROCESSES, _WELL_CHECKED_SECONDS = 2, 0.5
@@ -175,6 +178,8 @@ class InterleavedComparison(Replicates):
         may_fork = self._may_fork(sides) and not self.times_start_up
         forked = self._generations.forked(base, heads) if may_fork else None
         origins = forked or self._generations.fresh(sides, leave_parents=may_fork)
+        if may_fork and not forked:
+            self._add_spares(sides)
         started = time.monotonic()
         samplers = self.measure({side: origins[side] for side in sides})
         if may_fork:
@@ -183,6 +188,13 @@ class InterleavedComparison(Replicates):
         if any(each.parent and not each.parent.is_usable for each in origins.values()):
             self._stop_forking()
         return samplers
+
+    def _add_spares(self, sides: Sequence[Side]) -> None:
+        """Where the import is slow, idle cores make it for later replicates too."""
+        for spare in self._generations.spares(sides, _spares_wanted(sides)):
+            for side, origin in spare.items():
+                assert origin.parent is not None
+                self.workers.add_spare(side.plan, side.spec, origin.parent)
 
     def _may_fork(self, sides: Sequence[Side] | Sequence[Trial]) -> bool:
         return self._forks_work and all(side.spec.can_fork for side in sides)
@@ -245,7 +257,7 @@ class InterleavedComparison(Replicates):
         trial, client, device_time = sampler.trial, sampler.trial.client, None
         trial.observe_device()
         energy = measure_energy(sampler) if self.measures_energy else Energy()
-        if not side.spec.profiling:
+        if not side.spec.profiling and len(side.results) < _PROCESSES_WITH_DEVICE_TIME:
             count = max(1, min(_MOST_DEVICE_STEPS, len(sampler.latencies) // 4))
             device_time = trial.device_time(count, sampler.pace, median(sampler.turns[-1].enqueues))
         trial.finish(self._seconds_of_checks(side, sampler))
@@ -271,6 +283,14 @@ class InterleavedComparison(Replicates):
 def _shows_state(trial: Trial) -> bool:
     further_runs = trial.output_checks.further_runs.values() if trial.output_checks else ()
     return trial.plan.form.is_a_program and any(each.varying for each in further_runs)
+
+
+def _spares_wanted(sides: Sequence[Side]) -> int:
+    last = [side.results[-1] for side in sides if side.results]
+    if max((each.phases.get("import", 0.0) for each in last), default=0.0) < _SLOW_IMPORT:
+        return 0
+    size = sum(each.host_memory or 0 for each in last)
+    return room_for_spares([side.spec for side in sides], size)
 
 
 def _merely_loads(side: Side) -> bool:

@@ -12,6 +12,8 @@ from .trial import Trial
 
 # Loading holds the weights twice, and the other side may need more than this one.
 _HEADROOM = 1.5
+# With the two fresh replicates, these are enough for a clear change.
+_MOST_SPARES = 3
 
 
 def shared_cores(plans: Sequence[Plan]) -> tuple[int, ...]:
@@ -39,6 +41,18 @@ def can_launch_at_once(specs: Sequence[LaunchSpec]) -> bool:
     # A worker on an accelerator is not pinned, and starts on about one core.
     cores = 2 if specs[0].runtime.hardware.accelerator else len(specs[0].cores)
     return 0 < cores * len(specs) <= len(os.sched_getaffinity(0))
+
+
+def room_for_spares(specs: Sequence[LaunchSpec], size: int) -> int:
+    """How many more sets of these workers, of `size` bytes a set, can import at the same time."""
+    if any(each.cores and each.model_with_imports for each in specs):  # they import on one core
+        return 0
+    fitting = (
+        count
+        for count in range(1, _MOST_SPARES + 1)
+        if can_launch_at_once([*specs] * (1 + count)) and has_memory_for((1 + count) * size)
+    )
+    return max(fitting, default=0)
 
 
 def has_memory_for(size: int) -> bool:

@@ -38,6 +38,7 @@ class WorkerGroup:
         self.launch_seconds = 0.0
         """How long its imports have taken in all."""
         self._observer, self._shared, self._may_not_fit = observer, shared, may_not_fit
+        self._spares: list[Trial] = []
         self._are_used = False
         self._stack = ExitStack()
 
@@ -64,6 +65,12 @@ class WorkerGroup:
         client = self.clients[len(self.trials)]
         self.trials.append(Trial(plan, self._observer, spec, models, client=client))
         return self.trials[-1]
+
+    def add_spare(self, plan: Plan, spec: LaunchSpec, parent: Parent) -> None:
+        """A worker that imports beside the next ones to launch, only to make `parent` ready."""
+        client = WorkerClient(spec, self._observer, self.folder, *self._shared, parent=parent)
+        self._stack.enter_context(client)
+        self._spares.append(Trial(plan, self._observer, spec, client=client))
 
     def start(
         self,
@@ -136,7 +143,7 @@ class WorkerGroup:
         for client in self.clients:
             client.begin_to_stop()
         self._stack.close()
-        self.trials, self.clients, self._are_used = [], [], False
+        self.trials, self.clients, self._spares, self._are_used = [], [], [], False
 
     def _launch(self, trials: Sequence[Trial]) -> None:
         started = time.monotonic()
@@ -145,7 +152,9 @@ class WorkerGroup:
             with trial.catching():
                 trial.plan.require_support()
                 trial.plan.runtime.interpreter()
+        spares, self._spares = self._spares, []
         pending = {trial: trial.client.launching() for trial in new}
+        pending |= {each: each.client.importing() for each in spares}
         while pending := {trial: rest for trial, rest in pending.items() if not trial.failure}:
             for trial, launching in list(pending.items()):
                 with trial.catching():
@@ -154,6 +163,8 @@ class WorkerGroup:
                     except StopIteration:
                         trial.client.pause()
                         del pending[trial]
+        for spare in spares:
+            spare.client.stop()
         if not all(each.client.is_fork for each in new):
             self.launch_seconds += time.monotonic() - started
 

@@ -11,6 +11,8 @@ NARROW_ENOUGH = 0.05
 _LEAST_LOOK = 5 * SECTIONS
 # Of one look. A search takes dozens, of which several are near enough to the answer to err.
 _ERROR_RATE = 0.002
+# A lower end is taken back only for a real doubt, and not for the luck of a second analysis.
+_ERROR_RATE_OF_A_REVIEW = 0.2
 _GOLDEN = (math.sqrt(5) - 1) / 2
 # A rate that has been tried stands in for a new one, if it is within this share of the interval.
 _NEAR = 0.1
@@ -31,16 +33,19 @@ class Bound:
 
 
 def verdict_on(
-    requests: Requests, bounds: Sequence[Bound], at_other_rates: Sequence[Requests] = ()
+    requests: Requests,
+    bounds: Sequence[Bound],
+    at_other_rates: Sequence[Requests] = (),
+    error_rate: float = _ERROR_RATE,
 ) -> RateVerdict:
     """A rate meets them if the callers keep up, and they hold both so far and in the long run."""
     if len(requests.due) < _LEAST_LOOK:
         return "undecided"
-    busy = utilisation(requests, _ERROR_RATE)
+    busy = utilisation(requests, error_rate)
     if busy.centre > busy.margin:
         return "misses"
     others = [each for each in at_other_rates if len(each.due) >= _LEAST_LOOK]
-    found = in_the_long_run(requests, [each.figure for each in bounds], _ERROR_RATE, others)
+    found = in_the_long_run(requests, [each.figure for each in bounds], error_rate, others)
     excesses = [(busy.centre, busy.margin)]
     for bound, estimate in zip(bounds, found, strict=True):
         excesses.append((estimate.centre - math.log(bound.most), estimate.margin))
@@ -105,18 +110,19 @@ class RateBracket:
         rate, services = requests.rate, requests.services
         self.requests[rate] = len(services)
         self._served[rate] = requests
-        self._judge(rate)
+        self._verdicts[rate] = self._judge(rate, _ERROR_RATE)
         # Later requests may have met a stall that the lower end was lucky to miss.
         while (low := max(self._promising(), default=0.0)) and self._is_outdated(low):
-            self._judge(low)
+            if self._judge(low, _ERROR_RATE_OF_A_REVIEW) != "meets":
+                self._verdicts[low] = "undecided"
         if self._verdicts[rate] == "misses" and not self._promising():
             is_too_slow = any(each.figure(services) > each.most for each in self._bounds)
             self._is_too_slow_when_idle = is_too_slow and rate * services.mean() < _NEARLY_IDLE
 
-    def _judge(self, rate: float) -> None:
+    def _judge(self, rate: float, error_rate: float) -> RateVerdict:
         others = [each for each in self._served.values() if each.rate != rate]
-        self._verdicts[rate] = verdict_on(self._served[rate], self._bounds, others)
         self._judged_after[rate] = sum(self.requests.values())
+        return verdict_on(self._served[rate], self._bounds, others, error_rate)
 
     def _is_outdated(self, rate: float) -> bool:
         return sum(self.requests.values()) > 2 * self._judged_after[rate]
