@@ -84,6 +84,16 @@ with open("imports", "a") as file:
     file.write("x")
 DRAWN = random.random()
 """
+# A side's own workers are started before its spares, and process numbers rise.
+CRASHES_IN_HEADS_SPARES = """
+import os
+if "IS_HEAD" in os.environ:
+    with open("imports", "a") as file:
+        print(os.getpid(), file=file)
+    with open("imports") as file:
+        if sum(int(each) < os.getpid() for each in file) >= 2:
+            os.abort()
+"""
 SET_UP = """
 import random, time
 def f():
@@ -107,12 +117,18 @@ def test_replicates_share_a_safe_import_and_never_the_set_up(compare, tmp_path, 
     assert (len(Path("imports").read_text()) == len(set_ups)) == starts_a_thread
 
 
-def test_idle_cores_give_each_replicate_an_import_of_its_own(compare, tmp_path, monkeypatch):
+@pytest.fixture
+def library_on_many_cores(tmp_path, monkeypatch):
+    """The file of a library in ./env, whose import counts as slow."""
     monkeypatch.setattr("fwbench.measure.interleaving._SLOW_IMPORT", 1e-9)
     monkeypatch.setattr("fwbench.measure.resources.can_launch_at_once", lambda specs: True)
     venv.create(tmp_path / "env", symlinks=True)
     (site,) = tmp_path.glob("env/lib/*/site-packages")
-    (site / "library.py").write_text("import os\nIMPORTED_BY = os.getpid()")
+    return site / "library.py"
+
+
+def test_idle_cores_give_each_replicate_an_import_of_its_own(compare, library_on_many_cores):
+    library_on_many_cores.write_text("import os\nIMPORTED_BY = os.getpid()")
     source = SET_UP.replace("library.DRAWN, random.random()", "library.IMPORTED_BY, os.getpid()")
     found = compare(source, target="./env", budget=300, threshold="20%")
     assert found.verdict == "slower" and not found.warnings, found.message
@@ -120,6 +136,13 @@ def test_idle_cores_give_each_replicate_an_import_of_its_own(compare, tmp_path, 
     assert [importer == worker for importer, worker in set_ups[:10]] == [True] * 4 + [False] * 6
     assert len({importer for importer, _ in set_ups[:10]}) == 10
     assert eventually(lambda: not any(alive(int(pid)) for pids in set_ups for pid in pids))
+
+
+def test_a_crash_in_a_spare_parents_import_fails_its_side(compare, library_on_many_cores):
+    library_on_many_cores.write_text(f"DRAWN = 0\n{CRASHES_IN_HEADS_SPARES}")
+    found = compare(SET_UP, target="./env", budget=300, threshold="20%")
+    assert (found.base.status, found.head.status) == ("ok", "crashed")
+    assert "SIGABRT" in found.head.message
 
 
 @pytest.mark.parametrize("allocator", ["mimalloc", "jemalloc"])

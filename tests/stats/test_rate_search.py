@@ -125,6 +125,8 @@ def test_a_stall_that_a_look_was_lucky_to_miss_counts_if_another_rate_met_it():
     lucky, bounds = served_with_stalls(50, 500, 0), [Bound(P99, 10 * SERVICE, 459)]
     assert verdict_on(lucky, bounds) == "meets"
     assert verdict_on(lucky, bounds, [served_with_stalls(60, 4000, 16)]) == "undecided"
+    after_many = [served_with_stalls(20, 200_000, 0), served_with_stalls(60, 200_000, 1600)]
+    assert verdict_on(lucky, bounds, after_many) == "undecided"
 
 
 @pytest.mark.quick

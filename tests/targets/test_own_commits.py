@@ -82,6 +82,18 @@ def test_bisect_names_the_commit_and_then_the_package_of_its_lock(commit, tmp_pa
     assert [(each.name, each.first_bad) for each in found.packages] == [("toy", "2")]
 
 
+def test_bisect_names_the_commit_that_makes_callers_wait_for_each_other(commit):
+    service = "import threading, time\nLOCK = threading.Lock()\n"
+    service += "def f():\n    with {}:\n        time.sleep(0.004)\n    return 1"
+    commit(service_py=service.format("threading.Lock()"))
+    good = commit(notes_md="")
+    bad = commit(service_py=service.format("LOCK"))
+    commit(notes_md="more")
+    options = {"backend": "python", "concurrency": 16, "iterations": 48, "warmup": 0}
+    found = fwbench.bisect("@HEAD~3", "@HEAD", model="service.py:f", threshold="90%", **options)
+    assert (found.last_good, found.first_bad) == (good, bad)
+
+
 def test_a_lock_is_chosen_by_its_path_and_mistakes_are_named(commit, tmp_path, monkeypatch):
     commit(requirements_txt="a==1")
     commit(prod_txt="b==1")

@@ -165,6 +165,9 @@ class WorkerGroup:
                         del pending[trial]
         for spare in spares:
             spare.client.stop()
+            # Its import is one of its side's, and a crash or a hang in it counts as in any other.
+            for trial in (each for each in self.trials if each.spec is spare.spec):
+                trial.failure = trial.failure or spare.failure
         if not all(each.client.is_fork for each in new):
             self.launch_seconds += time.monotonic() - started
 

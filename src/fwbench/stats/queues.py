@@ -157,10 +157,17 @@ def _corrected(
     pooled = np.concatenate([each * (np.median(alone) / np.median(each)) for each in times])
     simulated = partial(simulated_latencies, callers=part.callers, contention=contention)
     on_its_arrivals = simulated(part.due, _shuffled_around_stalls(random, alone))
-    many = np.resize(pooled, max(count, len(alone)))
+    many = _resized(random, pooled, max(count, len(alone)))
     due = np.cumsum(random.exponential(1 / part.rate, len(many)))
     on_many = simulated(due, _shuffled_around_stalls(random, many))
     return [math.log(of(part.latencies) * of(on_many) / of(on_its_arrivals)) for of in figures]
+
+
+def _resized(random: np.random.Generator, services: Seconds, count: int) -> Seconds:
+    """Repeated or thinned out, in their order. Cutting them short would lose whole rates."""
+    if len(services) <= count:
+        return np.resize(services, count)
+    return services[np.sort(random.choice(len(services), count, replace=False))]
 
 
 def _shuffled_around_stalls(random: np.random.Generator, services: Seconds) -> Seconds:
