@@ -71,7 +71,7 @@ class SimulatedProcesses(InterleavedComparison):
     def __init__(self, times, inherited=None):
         super().__init__(Observer(), budget=0)
         self.left, self.inherited = list(times), inherited
-        spec = SimpleNamespace(can_fork=inherited is not None)
+        spec = SimpleNamespace(can_fork=inherited is not None, model_with_imports=None)
         self.sides = [Side(PLAN, spec, [PROCESS]) for _ in range(2)]
         self._generations.took = self.took
 
@@ -116,6 +116,23 @@ def test_what_forks_inherit_raises_no_more_alarms(machine, inherited):
     random = np.random.default_rng(0)
     found = (simulate(random, machine, 1, 1, 0.001, inherited) for _ in range(500))
     assert sum(each.verdict(0.001) in ("slower", "faster") for each in found) <= 5
+
+
+@pytest.mark.parametrize(("ratio", "wrong"), [(1, {"slower", "faster"}), (1.04, {"same"})])
+def test_a_program_is_not_judged_by_a_few_imports_of_which_some_are_slow(ratio, wrong):
+    """As on a real Llama: one import in five leaves all its forks 4% slower."""
+    random, rule, verdicts = np.random.default_rng(0), DecisionRule(0.02), []
+    for _ in range(300):
+        times = np.exp(random.normal(0, 0.004, (20, 1, 2))).repeat(ROUNDS, axis=1) * [1, ratio]
+        processes = SimulatedProcesses(
+            times, 1 + 0.04 * (random.random((MOST_REPLICATES, 2)) < 0.2)
+        )
+        base, head = processes.sides
+        base.spec.model_with_imports = {"source": "f.py:f"}
+        replicate_until_decided(processes, base, [head], rule, Observer())
+        found = paired(head.log_ratios, rule.error_rate_of_the_median, ancestry(base, head))
+        verdicts.append(found.verdict(rule.threshold))
+    assert sum(each in wrong for each in verdicts) <= 3
 
 
 @pytest.mark.parametrize("draw", [normal, heavy_tailed])

@@ -72,7 +72,8 @@ class TimedProcesses(InterleavedComparison):
     def __init__(self, random, workload, ratio, draw=normal, budget=180):
         super().__init__(Observer(), budget)
         self.random, self.workload, self.ratio, self.draw = random, workload, ratio, draw
-        self.sides = [Side(PLAN, SimpleNamespace(can_fork=True), [PROCESS]) for _ in range(2)]
+        spec = SimpleNamespace(can_fork=True, model_with_imports=None)
+        self.sides = [Side(PLAN, spec, [PROCESS]) for _ in range(2)]
         self.imports, self.seconds = {}, 0.0
 
     def measure(self, origins):

@@ -30,6 +30,8 @@ _ALTERNATING = (
     "the sides do not fit in memory together, or the card serves one process at a time, so whole "
     "processes took turns. That is slower, and follows a noisy machine less closely."
 )
+# All forks of one import of PyTorch and transformers have been 4% slower than those of the next.
+_LUCK_OF_AN_IMPORT = 0.05
 
 
 def compare_paired(
@@ -79,6 +81,7 @@ def replicate_until_decided(
             look_ahead(interleaved, ratios, least, observer)
         interleaved.times_start_up = any(_needs_fresh_processes(base, head, rule) for head in heads)
         interleaved.measures_energy = any(_needs_energy(base, head, rule) for head in heads)
+        interleaved.needs_new_parents = any(_rests_on_few_imports(base, e, rule) for e in heads)
         interleaved.add_replicate(base, heads)
         heads = [head for head in heads if not head.failure and _is_undecided(base, head, rule)]
 
@@ -96,6 +99,20 @@ def _needs_energy(base: Side, head: Side, rule: DecisionRule) -> bool:
         required = (rule.metrics[each.metric] for each in head.plan.cost_requirements)
         return ENERGY in rule.gated or any(each.unit == ENERGY.unit for each in required)
     return any(each.metric == ENERGY.name for each in open_gates_among(_changes(base, head, rule)))
+
+
+def _rests_on_few_imports(base: Side, head: Side, rule: DecisionRule) -> bool:
+    """Whether the luck of a few parents could have made the verdict, however well forks agree.
+
+    A model that has imports of its own spends its time in Python, where forks inherit the most.
+    """
+    if not (head.log_ratios and any(side.spec.model_with_imports for side in (base, head))):
+        return False
+    if min(len(set(side.generations)) for side in (base, head)) >= rule.least_replicates:
+        return False
+    estimate = latency_estimate(base, head, rule)
+    with_luck = estimate.widened(_LUCK_OF_AN_IMPORT)
+    return estimate.verdict(rule.threshold) != with_luck.verdict(rule.threshold)
 
 
 def _changes(base: Side, head: Side, rule: DecisionRule) -> tuple[Change, ...]:
@@ -120,7 +137,7 @@ def _is_undecided(base: Side, head: Side, rule: DecisionRule) -> bool:
     changes = _changes(base, head, rule)
     if are_both_overloaded(base, head):
         return False
-    if open_gates_among(changes):
+    if open_gates_among(changes) or _rests_on_few_imports(base, head, rule):
         return True
     widened, sides = estimate.widened(noise), (base.results[0], head.results[0])
     verdict, _ = _with_the_mean(widened, changes, rule)

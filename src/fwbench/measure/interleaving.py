@@ -59,6 +59,7 @@ class InterleavedComparison(Replicates):
         """Whether the workers live at the same time. If they do not fit, processes alternate."""
         self.times_start_up = False
         """If so, workers are not forked, and start one at a time so as not to slow each other."""
+        self.needs_new_parents = False
         self.measures_energy = False
         self.least_seconds = QUICK_REPLICATE_SECONDS
         self.wanted_seconds = 0.0
@@ -176,7 +177,8 @@ class InterleavedComparison(Replicates):
     ) -> dict[Side, Sampler]:
         # All sides are forks or none is, so that being one favours no side.
         may_fork = self._may_fork(sides) and not self.times_start_up
-        forked = self._generations.forked(base, heads) if may_fork else None
+        uses_old_parents = may_fork and not self.needs_new_parents
+        forked = self._generations.forked(base, heads) if uses_old_parents else None
         origins = forked or self._generations.fresh(sides, leave_parents=may_fork)
         if may_fork and not forked:
             self._add_spares(sides)

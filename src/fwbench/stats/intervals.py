@@ -16,7 +16,7 @@ _LEAST_TURNS_TO_BE_CLEAR = 4
 _TRIMMED_REPLICATES = 0.15
 # How many beyond the least number there must be before any is trimmed, so that enough are left.
 _REPLICATES_TO_SPARE = 2
-# Forks are taken to inherit at least this share of the variance. Measured shares are a third of it.
+# Forks are taken to inherit at least this share of the variance. MXNet shows a third of it.
 LEAST_INHERITED = 0.2
 # They are dense near 0 for the long tails of few degrees of freedom, and near the end for many.
 _ANGLES = np.sort(np.append(np.geomspace(1e-15, 0.1, 2000), np.linspace(0, math.pi / 2, 8000)))
