@@ -15,6 +15,7 @@ from fwbench.worker import ONNX, BadInput, Job, Native, Unsupported
 from fwbench_onnxruntime.backend import OnnxRuntime
 from fwbench_onnxruntime.runner.configuration import Configuration
 from fwbench_onnxruntime.runner.execution import BoundExecution, StagedExecution
+from fwbench_onnxruntime.runner.generation import SessionGenerator
 from fwbench_onnxruntime.runner.options import CPU, CUDA
 from fwbench_onnxruntime.runner.placement import Placement
 from fwbench_onnxruntime.runner.profile import Call
@@ -297,6 +298,11 @@ def test_a_binding_follows_inputs_of_other_shapes(write, kind):
         execution.step()
         execution.step()
         assert execution.outputs()["y"].tolist() == found
+
+
+def test_a_decoder_on_a_gpu_refuses_a_second_caller():
+    with pytest.raises(Unsupported, match="one caller at a time"):
+        SessionGenerator.new_caller(SimpleNamespace(_on_gpu=True))
 
 
 def test_nodes_on_the_cpu_are_reported_by_kind(tmp_path):

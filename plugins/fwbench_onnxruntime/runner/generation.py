@@ -58,6 +58,12 @@ class SessionGenerator(TextGenerator, _DecoderRunner):
     def cached_logits(self, tokens: Array) -> Array:
         return self._forced_logits(tokens)
 
+    def new_caller(self) -> SessionRunner:
+        """Each token's inputs are queued on any of the session's streams, and may come too late."""
+        if self._on_gpu:
+            raise Unsupported("on a GPU, an ONNX decoder serves one caller at a time.")
+        return _DecoderRunner.new_caller(self)
+
     def start_profile(self) -> None:
         raise Unsupported("ONNX Runtime's profiler cannot hold all the runs of a generation.")
 
