@@ -9,7 +9,7 @@ import heapq
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -57,7 +57,7 @@ class Requests:
         """How long each would have taken with no other at work."""
         return self._while_served(lambda others: 1 / (1 + contention * others))
 
-    @property
+    @cached_property
     def contention(self) -> float:
         """By this share of its time alone, each other request at work slows a request."""
         beside = self._while_served(lambda others: others)

@@ -68,8 +68,6 @@ class RateBracket:
     def __init__(self, bounds: Sequence[Bound], capacity: float) -> None:
         """`capacity` is a guess of the most that can be served at all."""
         self.least_requests = max(each.least_requests for each in bounds)
-        self.requests: dict[float, int] = {}
-        """How many each rate has had."""
         self._served: dict[float, Requests] = {}
         self._verdicts: dict[float, RateVerdict] = {}
         self._judged_after: dict[float, int] = {}
@@ -90,6 +88,11 @@ class RateBracket:
                 count = max(1, int(rate * left))
             self._record(offer(rate, count))
 
+    @property
+    def requests(self) -> dict[float, int]:
+        """How many each rate has had."""
+        return {rate: len(each.services) for rate, each in self._served.items()}
+
     def verdict(self, rate: float) -> RateVerdict:
         is_too_soon = self._verdicts[rate] == "meets" and self._lacking(rate)
         return "undecided" if is_too_soon else self._verdicts[rate]
@@ -108,7 +111,6 @@ class RateBracket:
 
     def _record(self, requests: Requests) -> None:
         rate, services = requests.rate, requests.services
-        self.requests[rate] = len(services)
         self._served[rate] = requests
         self._verdicts[rate] = self._judge(rate, _ERROR_RATE)
         # Later requests may have met a stall that the lower end was lucky to miss.
