@@ -118,12 +118,24 @@ def test_what_forks_inherit_raises_no_more_alarms(machine, inherited):
     assert sum(each.verdict(0.001) in ("slower", "faster") for each in found) <= 5
 
 
+def test_the_budget_does_not_leave_a_programs_verdict_to_two_imports():
+    class OutOfBudget(SimulatedProcesses):
+        out_of_budget = True
+
+    times = np.exp(np.random.default_rng(0).normal(0, 0.001, (8, ROUNDS, 2))) * [1, 1.04]
+    processes = OutOfBudget(times, np.ones((MOST_REPLICATES, 2)))
+    base, head = processes.sides
+    processes.budget, base.spec.model_with_imports = 1e-9, {"source": "f.py:f"}
+    replicate_until_decided(processes, base, [head], DecisionRule(0.02), Observer())
+    assert len(set(head.generations)) == 5
+
+
 @pytest.mark.parametrize(("ratio", "wrong"), [(1, {"slower", "faster"}), (1.04, {"same"})])
 def test_a_program_is_not_judged_by_a_few_imports_of_which_some_are_slow(ratio, wrong):
     """As on a real Llama: one import in five leaves all its forks 4% slower."""
     random, rule, verdicts = np.random.default_rng(0), DecisionRule(0.02), []
     for _ in range(300):
-        times = np.exp(random.normal(0, 0.004, (20, 1, 2))).repeat(ROUNDS, axis=1) * [1, ratio]
+        times = np.exp(random.normal(0, 0.004, (24, 1, 2))).repeat(ROUNDS, axis=1) * [1, ratio]
         processes = SimulatedProcesses(
             times, 1 + 0.04 * (random.random((MOST_REPLICATES, 2)) < 0.2)
         )

@@ -68,10 +68,12 @@ def replicate_until_decided(
     rule: DecisionRule,
     observer: Observer,
 ) -> None:
-    """The budget does not cut the least number of replicates short, unless it is 0."""
+    """The budget does not cut the least number of replicates or imports short, unless it is 0."""
     least = rule.least_replicates if interleaved.budget else 1
     while heads and not base.failure:
-        if interleaved.out_of_budget and len(heads[0].log_ratios) >= least:
+        interleaved.needs_new_parents = any(_rests_on_few_imports(base, e, rule) for e in heads)
+        has_enough = len(heads[0].log_ratios) >= least and not interleaved.needs_new_parents
+        if interleaved.out_of_budget and has_enough:
             return
         if interleaved.budget and heads[0].log_ratios:
             ratios = []
@@ -81,7 +83,6 @@ def replicate_until_decided(
             look_ahead(interleaved, ratios, least, observer)
         interleaved.times_start_up = any(_needs_fresh_processes(base, head, rule) for head in heads)
         interleaved.measures_energy = any(_needs_energy(base, head, rule) for head in heads)
-        interleaved.needs_new_parents = any(_rests_on_few_imports(base, e, rule) for e in heads)
         interleaved.add_replicate(base, heads)
         heads = [head for head in heads if not head.failure and _is_undecided(base, head, rule)]
 
