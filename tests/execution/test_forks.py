@@ -1,6 +1,7 @@
 """Forked workers, on real frameworks. A start-up file logs each import, and plants the faults."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -18,7 +19,7 @@ from fwbench.measure.brief_replicates import BriefReplicates
 from fwbench.planning.options import Options
 from fwbench.planning.planner import Planner
 from fwbench_mxnet.backend import MXNet
-from processes import alive, eventually
+from processes import eventually
 
 PLANT = """
 import os, sys, threading, time
@@ -60,15 +61,25 @@ class Planted:
         return len((self.folder / "imports").read_text().split())
 
     def processes(self):
-        """All that descend from a worker, whoever their parent is by now."""
+        """The status of all that descend from a worker, whoever their parent is by now."""
         found = psutil.process_iter(["environ", "status"])
         ours = (e for e in found if (e.info["environ"] or {}).get("PYTHONPATH") == str(self.folder))
-        return [each.pid for each in ours if each.info["status"] != psutil.STATUS_ZOMBIE]
+        statuses = {each.pid: each.info["status"] for each in ours}
+        return {pid: status for pid, status in statuses.items() if status != psutil.STATUS_ZOMBIE}
 
 
 @pytest.fixture
 def planted(tmp_path):
     return Planted(tmp_path)
+
+
+def pause_once_idle(planted):
+    """As the host does, which pauses only workers that have answered. Watchdogs stop too."""
+    idle = {psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED}
+    assert eventually(lambda: set(planted.processes().values()) <= idle)
+    for pid in planted.processes():
+        os.kill(pid, signal.SIGSTOP)
+    assert eventually(lambda: set(planted.processes().values()) == {psutil.STATUS_STOPPED})
 
 
 def five_replicates(base, head):
@@ -133,16 +144,21 @@ def test_an_evaluator_trusts_forks_once_a_fresh_process_has_died_too(planted):
     assert planted.imports == 2
 
 
-def test_no_parent_outlives_a_host_that_is_killed(planted, tmp_path):
+@pytest.mark.parametrize("are_paused", [False, True])
+def test_no_parent_outlives_a_host_that_is_killed(planted, tmp_path, are_paused):
     (scratch := tmp_path / "scratch").mkdir()
     flags = ["--backend=onnxruntime", "--model=mlp", "--threads=1"]
     command = [sys.executable, "-m", "fwbench", "compare", planted("none"), planted("forks-hang")]
     with subprocess.Popen([*command, *flags], env={**os.environ, "TMPDIR": str(scratch)}) as host:
-        # Four parents and two forks, each with its watchdog.
-        assert eventually(lambda: len(planted.processes()) >= 12, 60)
-        pids = planted.processes()
-        host.kill()
-    assert eventually(lambda: not any(map(alive, pids)))
+        try:
+            # Four parents and two workers, each with its watchdog.
+            assert eventually(lambda: len(planted.processes()) >= 12, 60)
+            if are_paused:
+                host.send_signal(signal.SIGSTOP)
+                pause_once_idle(planted)
+        finally:
+            host.kill()
+    assert eventually(lambda: not planted.processes())
     assert eventually(lambda: not list(scratch.glob("fwbench-*")))
 
 

@@ -107,14 +107,8 @@ class WorkerProcess:
             raise self._death()
 
     def pause(self) -> None:
-        """Stop the worker. Idling would not do: OpenMP's threads spin on after their last work.
-
-        The watchdogs share its process group, and are woken so that they can still clean up.
-        """
+        """Stop the worker. Idling would not do: OpenMP's threads spin on after their work."""
         signal_groups(self._working_groups(), signal.SIGSTOP)
-        for watchdog in {each.watchdog for each in (self._reader, *self._workers)}:
-            with suppress(ProcessLookupError):
-                os.kill(watchdog or self._process.pid, signal.SIGCONT)
 
     def resume(self) -> None:
         signal_groups(self._groups(), signal.SIGCONT)

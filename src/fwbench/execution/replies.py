@@ -22,7 +22,6 @@ class ReplyReader:
         self.answers: list[Any] = []
         """Each is the body of a reply, or the exception that stands for a failure."""
         self.pid: int | None = None
-        self.watchdog: int | None = None
         self._on_event = on_event
         self._redactor = redactor
         self._log = b""
@@ -83,7 +82,7 @@ class ReplyReader:
                     f"in fwbench or a plugin: {detail}",
                 )
             self.answers.append(failure)
-        elif kind == "pids":
-            self.pid, self.watchdog = body
+        elif kind == "pid":
+            self.pid = body
         else:
             self._on_event(kind, body)

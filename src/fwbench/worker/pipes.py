@@ -11,8 +11,9 @@ STREAMS = ("in", "out", "err")
 def open_pipes(folder: Path) -> dict[int, int]:
     """The descriptor of the pipe that is to replace each standard stream."""
     pipes = {}
-    # The pipes to write to are opened first and without blocking: that fails if the host is gone.
-    for number, mode in ((1, os.O_WRONLY), (2, os.O_WRONLY), (0, os.O_RDONLY)):
+    # A pipe that is opened after the host has gone never hangs up. So stdin comes first, and
+    # then the pipes to write to, which fail to open without the host.
+    for number, mode in ((0, os.O_RDONLY), (1, os.O_WRONLY), (2, os.O_WRONLY)):
         pipes[number] = os.open(folder / STREAMS[number], mode | os.O_NONBLOCK)
         os.set_blocking(pipes[number], True)
     return pipes

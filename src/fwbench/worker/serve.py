@@ -20,9 +20,9 @@ _IMPORTS = ("import_module", "import_framework")
 
 def serve(scratch: str, *shared: str) -> None:
     """All the folders are removed if the host dies; only `scratch` is this worker's own."""
-    watchdog = start_watchdog([scratch, *shared])
+    start_watchdog([scratch, *shared])
     channel = Channel()
-    channel.send("pids", [os.getpid(), watchdog])
+    channel.send("pid", os.getpid())
     faulthandler.enable()
     commands = Commands(Path(scratch), channel.send)
     commands.hand_over = channel.hand_over
