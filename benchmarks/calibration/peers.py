@@ -9,7 +9,8 @@ from pathlib import Path
 
 import fwbench
 
-TARGET = "mxnet==1.9.1 pyperf"
+# With a range, fwbench would ask the index in each run. The others get a ready environment.
+TARGET = "mxnet==1.9.1 pyperf==2.11.0"
 HERE = Path(__file__).parent
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 SETUP = """
