@@ -18,6 +18,7 @@ from ..results.metrics import LATENCY, MetricTable, default_gates
 from ..worker import Unsupported
 from .continuous import adjust_gate
 from .environment import UvEnvironment
+from .fork_server import use_prompt_fork_server
 from .repository import GitWithMain
 
 # asv finds these classes by looking for subclasses of its own.
@@ -40,6 +41,7 @@ def setup() -> None:
     os.environ["FWBENCH_ASV"] = json.dumps({**outer, **offered, "pid": os.getpid()})
     _describe_machine()
     adjust_gate(sys.argv[1:])
+    use_prompt_fork_server()
 
 
 def _import_path() -> list[str]:
