@@ -13,6 +13,7 @@ from fwbench.comparison.rule import DecisionRule, parse_gates
 from fwbench.measure.generations import Generations
 from fwbench.measure.interleaving import InterleavedComparison
 from fwbench.measure.side import Side, ancestry
+from fwbench.results.result import Generation
 from fwbench.stats.intervals import paired
 from simulated_comparison import (
     ENCODER,
@@ -128,6 +129,25 @@ def test_the_budget_does_not_leave_a_programs_verdict_to_two_imports():
     processes.budget, base.spec.model_with_imports = 1e-9, {"source": "f.py:f"}
     replicate_until_decided(processes, base, [head], DecisionRule(0.02), Observer())
     assert len(set(head.generations)) == 5
+
+
+@pytest.mark.parametrize(("ttft", "is_close"), [(1, True), (1.04, True), (0.5, False), (2, False)])
+def test_a_close_gate_gets_its_imports_though_the_median_is_clear(ttft, is_close):
+    class Generating(SimulatedProcesses):
+        def measure(self, origins):
+            for side, seconds in zip(self.sides, (1.0, ttft), strict=True):
+                tokens = Generation((seconds,), Timing((seconds,), "host clock"))
+                result = replace(PROCESS, generation=tokens)
+                side.results[:] = [result] * (len(side.generations) + 1)
+            return super().measure(origins)
+
+    times = np.exp(np.random.default_rng(0).normal(0, 0.001, (16, ROUNDS, 2))) * [1, 0.5]
+    processes = Generating(times, np.ones((MOST_REPLICATES, 2)))
+    base, head = processes.sides
+    base.spec.model_with_imports = {"source": "f.py:f"}
+    rule = DecisionRule(0.02, gates=("latency", "ttft"))
+    replicate_until_decided(processes, base, [head], rule, Observer())
+    assert len(set(head.generations)) == (rule.least_replicates if is_close else 2)
 
 
 @pytest.mark.parametrize(("ratio", "wrong"), [(1, {"slower", "faster"}), (1.04, {"same"})])

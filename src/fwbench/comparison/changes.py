@@ -95,7 +95,7 @@ def _by_ratio(
 ) -> Change:
     base, head = (median(side) for side in zip(*pairs, strict=True))
     least = max(rule.threshold, metric.least_share, metric.least_difference / base)
-    verdict, is_gated = _verdict(metric, estimate, math.log1p(least)), metric in rule.gated
+    verdict, is_gated = verdict_on(metric, estimate, math.log1p(least)), metric in rule.gated
     return Change(metric.name, base, head, verdict, estimate.ratio, estimate.interval, is_gated)
 
 
@@ -107,11 +107,11 @@ def _by_difference(
     centre, margin = estimate.centre, estimate.margin
     interval = (centre - margin, centre + margin) if math.isfinite(margin) else None
     share = 0 if metric.is_signed else max(rule.threshold, metric.least_share)
-    verdict = _verdict(metric, estimate, max(metric.least_difference, share * abs(base)))
+    verdict = verdict_on(metric, estimate, max(metric.least_difference, share * abs(base)))
     return Change(metric.name, base, head, verdict, None, interval, metric in rule.gated)
 
 
-def _verdict(metric: Metric, estimate: Estimate, least: float) -> ChangeVerdict:
+def verdict_on(metric: Metric, estimate: Estimate, least: float) -> ChangeVerdict:
     """A change must be significant and larger than `least`. `same` rules out such a worsening."""
     worsening = -estimate.centre if metric.higher_is_better else estimate.centre
     if abs(worsening) > max(estimate.margin, least):

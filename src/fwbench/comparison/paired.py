@@ -14,11 +14,11 @@ from ..results.metrics import ENERGY, GROWTH, LATENCY, MEAN
 from ..results.result import Accuracy, Result
 from ..stats.intervals import Estimate
 from .accepting import straddles_an_accepted_ratio
-from .advice import advice, advice_on_gates
+from .advice import advice, advice_on_gates, estimate_of, threshold_of
 from .agreement import Agreement, agreement_of, correctness_verdict, with_agreement
 from .alignment import first_difference
 from .cache_hits import doubting_hits, why_only_hits_are_timed
-from .changes import changes_between
+from .changes import changes_between, verdict_on
 from .differences import differences
 from .latency import has_untimed_samples, latency_estimate, slower_samples
 from .outlook import look_ahead, open_ratios
@@ -113,7 +113,20 @@ def _rests_on_few_imports(base: Side, head: Side, rule: DecisionRule) -> bool:
         return False
     estimate = latency_estimate(base, head, rule)
     with_luck = estimate.widened(_LUCK_OF_AN_IMPORT)
-    return estimate.verdict(rule.threshold) != with_luck.verdict(rule.threshold)
+    if estimate.verdict(rule.threshold) != with_luck.verdict(rule.threshold):
+        return True
+    return any(_could_be_an_imports_luck(each, rule) for each in _changes(base, head, rule))
+
+
+def _could_be_an_imports_luck(change: Change, rule: DecisionRule) -> bool:
+    """A gated time can be close where the median is clear. The mean only backs the median up."""
+    metric = rule.metrics[change.metric]
+    is_a_time = metric.is_step_time or metric.follows_latency
+    if not (change.gated and is_a_time and change.ratio) or metric == MEAN:
+        return False
+    estimate, least = estimate_of(change), math.log1p(threshold_of(change, rule))
+    with_luck = estimate.widened(_LUCK_OF_AN_IMPORT)
+    return verdict_on(metric, estimate, least) != verdict_on(metric, with_luck, least)
 
 
 def _changes(base: Side, head: Side, rule: DecisionRule) -> tuple[Change, ...]:
