@@ -1,12 +1,15 @@
 """How a comparison spends its time, and what it says of the time left, on a simulated clock."""
 
 from dataclasses import replace
+from pathlib import Path
 from statistics import median
 
 import numpy as np
 import pytest
 
 from fwbench import Observer
+from fwbench.comparison.accept_file import AcceptEntry
+from fwbench.results.acceptance import Acceptance
 from simulated_comparison import (
     DECODER,
     ENCODER,
@@ -50,9 +53,25 @@ def test_replicates_get_longer_where_the_turns_are_noisy_and_not_where_the_proce
 def test_a_clear_change_takes_the_fewest_and_shortest_replicates():
     verdict, processes, _ = compared(ENCODER, 1.5)
     assert verdict == "slower" and len(processes.pacing.sampled) == 5
-    first, second, *later = processes.pacing.sampled
-    assert first == second and later == [3 * ENCODER.round] * 3 and later[0] < first
+    first, *later = processes.pacing.sampled
+    assert later == [3 * ENCODER.round] * 4 and later[0] < first
     assert len(processes.imports) == 4
+
+
+def test_a_replicate_is_shortened_only_where_its_turns_are_quiet_enough():
+    def second_over_first(of_a_round):
+        workload = replace(SMALL_NETWORK, of_a_round=of_a_round, of_a_process=0, inherited=0)
+        runs = [compared(workload, 1.1, seed=seed)[1].pacing.sampled for seed in range(5)]
+        return median(second / first for first, second, *_ in runs)
+
+    assert second_over_first(0.002) < 0.5 and second_over_first(0.1) >= 1
+
+
+def test_replicates_are_not_shortened_for_a_change_that_may_be_accepted():
+    entry = AcceptEntry(Acceptance("latency", 2, "known"), "simulated", Path("accept.toml"), 1)
+    processes = TimedProcesses(np.random.default_rng(0), SMALL_NETWORK, 1.5)
+    processes.decide(accept=(entry,))
+    assert min(processes.pacing.sampled) == processes.pacing.sampled[0]
 
 
 def test_replicates_are_not_shortened_while_the_ratio_is_within_the_threshold():

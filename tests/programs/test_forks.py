@@ -138,6 +138,17 @@ def test_idle_cores_give_each_replicate_an_import_of_its_own(compare, library_on
     assert eventually(lambda: not any(alive(int(pid)) for pids in set_ups for pid in pids))
 
 
+def test_a_verdict_that_waits_for_more_imports_uses_each_spare(
+    compare, library_on_many_cores, monkeypatch
+):
+    monkeypatch.setattr("fwbench.measure.resources._MOST_SPARES", 1)
+    monkeypatch.setattr("fwbench.comparison.paired._LUCK_OF_AN_IMPORT", 1e6)
+    library_on_many_cores.write_text(LOGS_ITS_IMPORT)
+    found = compare(SET_UP, target="./env", budget=300, threshold="20%")
+    assert found.verdict == "slower" and not found.warnings, found.message
+    assert len(Path("imports").read_text()) == 2 * 5
+
+
 def test_a_crash_in_a_spare_parents_import_fails_its_side(compare, library_on_many_cores):
     library_on_many_cores.write_text(f"DRAWN = 0\n{CRASHES_IN_HEADS_SPARES}")
     found = compare(SET_UP, target="./env", budget=300, threshold="20%")

@@ -94,9 +94,9 @@ class TimedProcesses(InterleavedComparison):
             samplers[side] = sampler_with(medians, workload.round / 2)
         return samplers
 
-    def decide(self, threshold=0.02, observer=None):
+    def decide(self, threshold=0.02, observer=None, accept=()):
         """The interval at which the comparison stops."""
-        (base, head), rule = self.sides, DecisionRule(threshold)
+        (base, head), rule = self.sides, DecisionRule(threshold, accept=accept)
         replicate_until_decided(self, base, [head], rule, observer or Observer())
         return latency_estimate(base, head, rule)
 

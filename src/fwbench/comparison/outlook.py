@@ -47,10 +47,9 @@ def look_ahead(
 ) -> None:
     """Set the length of the next replicate, and tell the observer how far the verdict is."""
     pacing, expected = interleaved.pacing, None
-    shortest, done = min(pacing.sampled), len(pacing.sampled)
-    budget_left = interleaved.budget_left
     interleaved.wanted_seconds = 0.0
-    interleaved.expects_a_finding = done > 1 and _median_looks_slower(ratios)
+    shortest, done = interleaved.shortest_sampling, len(pacing.sampled)
+    budget_left = interleaved.budget_left
     if ratios:
         longest = interleaved.longest_sampling
         expected = forecast(ratios, pacing.overhead, shortest, longest, budget_left)
@@ -74,10 +73,10 @@ def look_ahead(
     observer.forecast(text, left)
 
 
-def _median_looks_slower(ratios: Sequence[OpenRatio]) -> bool:
-    """And no other open ratio may yet end as a pass."""
+def looks_like_a_finding(ratios: Sequence[OpenRatio], rule: DecisionRule) -> bool:
+    """The median looks slower, and neither it nor another open ratio may yet end as a pass."""
     has_latency = any(each.name == LATENCY.title for each in ratios)
-    return has_latency and all(each.is_past_its_threshold for each in ratios)
+    return has_latency and not rule.accept and all(each.is_past_its_threshold for each in ratios)
 
 
 def _too_few(done: int, least: int) -> str:

@@ -21,7 +21,7 @@ from .cache_hits import doubting_hits, why_only_hits_are_timed
 from .changes import changes_between, verdict_on
 from .differences import differences
 from .latency import has_untimed_samples, latency_estimate, slower_samples
-from .outlook import look_ahead, open_ratios
+from .outlook import look_ahead, looks_like_a_finding, open_ratios
 from .overload import are_both_overloaded, with_overload
 from .rule import SUSPECT_MEAN, DecisionRule
 from .vacuous import vacuous_warnings
@@ -80,6 +80,7 @@ def replicate_until_decided(
             for head in heads:
                 changes = _changes(base, head, rule)
                 ratios += open_ratios(base, head, rule, changes, interleaved.pacing)
+            interleaved.expects_a_finding = looks_like_a_finding(ratios, rule)
             look_ahead(interleaved, ratios, least, observer)
         interleaved.times_start_up = any(_needs_fresh_processes(base, head, rule) for head in heads)
         interleaved.measures_energy = any(_needs_energy(base, head, rule) for head in heads)

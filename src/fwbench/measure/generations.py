@@ -62,13 +62,16 @@ class Generations:
         self._count, self._spares_used = self._count + count, 0
         return self._spares
 
-    def forked(self, base: Side, heads: Sequence[Side]) -> dict[Side, Origin] | None:
-        """`None` if it is time for fresh processes."""
+    def next_spare(self) -> dict[Side, Origin] | None:
         while self._spares_used < len(self._spares):
             spare = self._spares[self._spares_used]
             self._spares_used += 1
             if all(each.parent and each.parent.is_ready for each in spare.values()):
                 return spare
+        return None
+
+    def forked(self, base: Side, heads: Sequence[Side]) -> dict[Side, Origin] | None:
+        """From the live parents. `None` if it is time for fresh processes."""
         if len(self._live) < 2 or self._forked >= self._forks_wanted:
             return None
         of_base, of_heads = (self._live[at] for at in _PAIRINGS[self._forked % len(_PAIRINGS)])

@@ -30,7 +30,7 @@ from .worker_group import DoNotFitTogether, WorkerGroup, shuffled
 QUICK_REPLICATE_SECONDS, THOROUGH_REPLICATE_SECONDS = 0.2, 0.6
 # Sampling much shorter than start-up wastes the start-up; much longer, and replicates are too few.
 _SAMPLING_TO_START_UP = 0.4
-_SHARE_THAT_CONFIRMS_A_FINDING = 0.5
+_SHARE_THAT_CONFIRMS_A_FINDING = 0.25
 # Where turns are noisy a replicate samples for longer, but the budget must hold enough of them.
 _MOST_SHARE_OF_THE_BUDGET = 0.05
 # A longer one may be compiling, and timing kernels as it does.
@@ -110,12 +110,24 @@ class InterleavedComparison(Replicates):
         return min(_MOST_SHARE_OF_THE_BUDGET * self.budget, self.budget_left)
 
     @property
+    def shortest_sampling(self) -> float:
+        """For how long the next replicate will sample, if no more is wanted."""
+        so_far = min(self.pacing.sampled)
+        if not self._may_be_brief:
+            return so_far
+        brief = _SHARE_THAT_CONFIRMS_A_FINDING * self._usual_seconds
+        return min(so_far, max(brief, self.pacing.least_rounds_seconds))
+
+    @property
     def sampling_seconds(self) -> float:
         """Of this replicate."""
-        needs_its_length = self._keeps_state or self.least_seconds > QUICK_REPLICATE_SECONDS
-        may_be_brief = self.expects_a_finding and not (needs_its_length or self._seconds)
-        share = _SHARE_THAT_CONFIRMS_A_FINDING if may_be_brief else 1
+        share = _SHARE_THAT_CONFIRMS_A_FINDING if self._may_be_brief else 1
         return max(share * self._usual_seconds, self.wanted_seconds)
+
+    @property
+    def _may_be_brief(self) -> bool:
+        needs_its_length = self._keeps_state or self.least_seconds > QUICK_REPLICATE_SECONDS
+        return self.expects_a_finding and not (needs_its_length or self._seconds)
 
     def add_replicate(self, base: Side, heads: Sequence[Side]) -> str:
         self._replicates += 1
@@ -177,8 +189,9 @@ class InterleavedComparison(Replicates):
     ) -> dict[Side, Sampler]:
         # All sides are forks or none is, so that being one favours no side.
         may_fork = self._may_fork(sides) and not self.times_start_up
-        uses_old_parents = may_fork and not self.needs_new_parents
-        forked = self._generations.forked(base, heads) if uses_old_parents else None
+        forked = self._generations.next_spare() if may_fork else None
+        if may_fork and not (forked or self.needs_new_parents):
+            forked = self._generations.forked(base, heads)
         origins = forked or self._generations.fresh(sides, leave_parents=may_fork)
         if may_fork and not forked:
             self._add_spares(sides)

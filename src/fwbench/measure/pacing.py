@@ -1,5 +1,6 @@
 """Keeps what the replicates of a comparison have cost, and how noisy their turns were."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median
@@ -8,6 +9,7 @@ from ..results.metrics import LATENCY
 from ..stats.forecast import Noise
 from ..stats.intervals import variance_from_turns
 from .sampling import Sampler
+from .schedules import LEAST_TURNS
 from .side import Side
 from .token_times import parts_of
 
@@ -18,6 +20,8 @@ class Pacing:
     def __init__(self) -> None:
         self.sampled: list[float] = []
         """The seconds for which each replicate sampled, on all sides together."""
+        self.least_rounds_seconds = math.inf
+        """For the fewest rounds that a replicate may have, if nothing else sets its length."""
         self._overheads: list[float] = []
         self._from_turns: dict[tuple[Side, str], list[float]] = defaultdict(list)
 
@@ -35,6 +39,7 @@ class Pacing:
         """Only turns that pair up on one input tell their noise from that of the processes."""
         if of_base.order or own.order or len(of_base.turns) != len(own.turns):
             return
+        self.least_rounds_seconds = LEAST_TURNS * self.sampled[-1] / len(own.turns)
         sides = _medians(of_base), _medians(own)
         for name in sides[0].keys() & sides[1].keys():
             variance = variance_from_turns(sides[0][name], sides[1][name])

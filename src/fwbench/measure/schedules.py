@@ -10,7 +10,7 @@ from ..stats.intervals import ratio_is_clear
 from ..stats.stopping import StoppingCriterion, Turns, median_is_known, medians_are_known
 from .sampling import Sampler, Schedule, WarmUp
 
-_LEAST_TURNS = 3
+LEAST_TURNS = 3
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class ContinuousSampling(Schedule):
 
         least_seconds = self.TURNS_BEFORE_CONVERGING * self.turn_seconds
         return StoppingCriterion(
-            sampler.options.iterations, self.budget, is_known, _LEAST_TURNS, least_seconds
+            sampler.options.iterations, self.budget, is_known, LEAST_TURNS, least_seconds
         )
 
     def turn(self, sampler: Sampler, elapsed: float) -> Turn:
@@ -97,7 +97,7 @@ class InterleavedSampling(Schedule):
         counts = [each.options.iterations for each in samplers if each.options.iterations]
         self._samplers = samplers
         self._seconds = 0.0 if counts else seconds
-        self._rounds = min(self.MOST_ROUNDS_FOR_ITERATIONS, *counts) if counts else _LEAST_TURNS
+        self._rounds = min(self.MOST_ROUNDS_FOR_ITERATIONS, *counts) if counts else LEAST_TURNS
 
     def criterion(self, sampler: Sampler) -> StoppingCriterion:
         seconds = self._seconds
