@@ -76,9 +76,9 @@ class SimulatedProcesses(InterleavedComparison):
         self.sides = [Side(PLAN, spec, [PROCESS]) for _ in range(2)]
         self._generations.took = self.took
 
-    def took(self, start, rest, forked):
+    def took(self, launch, start, rest, forked):
         """The import is so slow that each parent gets the most forks."""
-        Generations.took(self._generations, 1 if forked else 100, 1, forked)
+        Generations.took(self._generations, 99, 1 if forked else 100, 1, forked)
 
     @property
     def out_of_budget(self):

@@ -51,10 +51,10 @@ def test_replicates_get_longer_where_the_turns_are_noisy_and_not_where_the_proce
 
 
 def test_a_clear_change_takes_the_fewest_and_shortest_replicates():
-    verdict, processes, _ = compared(ENCODER, 1.5)
+    verdict, processes, _ = compared(SMALL_NETWORK, 1.5)
     assert verdict == "slower" and len(processes.pacing.sampled) == 5
     first, *later = processes.pacing.sampled
-    assert later == [3 * ENCODER.round] * 4 and later[0] < first
+    assert later == pytest.approx([3 * SMALL_NETWORK.round] * 4) and later[0] < first
     assert len(processes.imports) == 4
 
 
@@ -92,8 +92,7 @@ def test_the_slower_the_import_the_more_forks_a_parent_gets():
         return 2 * len(processes.pacing.sampled) / len(processes.imports)
 
     quick, slow, slowest = map(replicates_for_each_import, (0.1, 1, 30))
-    # Even with a quick import, three of the first five replicates are forks.
-    assert quick < 1.2 and 2 < slow < slowest <= 5
+    assert quick == 1 and 2 < slow < slowest <= 5
 
 
 def test_five_percent_is_found_within_the_budget_in_slow_steps_that_start_slowly():

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import fwbench
+from fwbench.measure.generations import MOST_FORKED_REPLICATES, Generations
 from processes import alive, eventually
 
 PROBE = """
@@ -78,6 +79,12 @@ def test_an_import_that_leaves_something_behind_is_not_forked(prepare, library):
     assert prepare({"f.py": "import one", "site-packages/one.py": library}) == (False, ["one"])
 
 
+@pytest.fixture
+def _forks_save_time(monkeypatch):
+    """These imports are too quick for a fork to be worth it."""
+    monkeypatch.setattr(Generations, "_forks_wanted", MOST_FORKED_REPLICATES)
+
+
 LOGS_ITS_IMPORT = """
 import random, threading
 with open("imports", "a") as file:
@@ -104,6 +111,7 @@ def f():
 """
 
 
+@pytest.mark.usefixtures("_forks_save_time")
 @pytest.mark.parametrize("starts_a_thread", [False, True])
 def test_replicates_share_a_safe_import_and_never_the_set_up(compare, tmp_path, starts_a_thread):
     venv.create(tmp_path / "env", symlinks=True)
@@ -138,6 +146,7 @@ def test_idle_cores_give_each_replicate_an_import_of_its_own(compare, library_on
     assert eventually(lambda: not any(alive(int(pid)) for pids in set_ups for pid in pids))
 
 
+@pytest.mark.usefixtures("_forks_save_time")
 def test_a_verdict_that_waits_for_more_imports_uses_each_spare(
     compare, library_on_many_cores, monkeypatch
 ):
@@ -156,6 +165,7 @@ def test_a_crash_in_a_spare_parents_import_fails_its_side(compare, library_on_ma
     assert "SIGABRT" in found.head.message
 
 
+@pytest.mark.usefixtures("_forks_save_time")
 @pytest.mark.parametrize("allocator", ["mimalloc", "jemalloc"])
 def test_the_thread_that_pyarrow_starts_forbids_forks_only_if_it_has_work(compare, allocator):
     source = (

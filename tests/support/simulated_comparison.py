@@ -82,6 +82,7 @@ class TimedProcesses(InterleavedComparison):
         rounds = max(3, round(self.sampling_seconds / workload.round))
         is_fresh = (self.sides[0], origins[self.sides[0]].generation) not in self.imports
         self._wait(workload.loading + is_fresh * workload.importing)
+        self.workers.launch_seconds += is_fresh * workload.importing
         self._started_at = CLOCK.now
         self._began = self._began or CLOCK.now
         self._wait(rounds * workload.round)

@@ -13,8 +13,8 @@ from .side import Side
 # Crossing them shows how far the two parents of each side differ.
 _PAIRINGS = ((0, 1), (1, 0), (0, 0), (1, 1))
 MOST_FORKED_REPLICATES = 8
-# With the two fresh ones, these are enough for a clear change.
-_FIRST_FORKED_REPLICATES = 3
+# Until so many have been timed, a fork is taken to save the whole launch.
+_FORKS_THAT_SHOW_THEIR_COST = 3
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Generations:
     """Two replicates of fresh processes leave two parents a side, and the next ones are forks.
 
     A fork saves an import, but widens the interval. So the longer the import takes, the more forks
-    a parent gets, and where it is quick all but the first few replicates are fresh.
+    a parent gets, and where it is quick all replicates are fresh.
 
     A spare parent serves one fork, which so shares its import with no other replicate.
     """
@@ -41,6 +41,8 @@ class Generations:
         self._count = self._forked = self._spares_used = 0
         self._starts: dict[bool, list[float]] = {False: [], True: []}
         """The seconds to the first step, of fresh replicates and of forked ones."""
+        self._launch = 0.0
+        """The seconds in which the last fresh replicate's processes started and imported."""
         self._rest = 0.0
         """The seconds of the last replicate after its first step."""
 
@@ -78,10 +80,12 @@ class Generations:
         self._forked += 1
         return {base: of_base[base], **{head: of_heads[head] for head in heads}}
 
-    def took(self, start: float, rest: float, forked: bool) -> None:
-        """The seconds that a replicate took up to its first step, and after it."""
+    def took(self, launch: float, start: float, rest: float, forked: bool) -> None:
+        """The seconds that a replicate took up to its first step, with its launch, and after it."""
         self._starts[forked].append(start)
         self._rest = rest
+        if not forked:
+            self._launch = launch
 
     @property
     def _forks_wanted(self) -> int:
@@ -89,11 +93,13 @@ class Generations:
 
         Each fork adds a degree of freedom too, so in simulation twice its forks decide soonest.
         """
-        fresh, forked = self._starts[False], self._starts[True]
-        if len(forked) < _FIRST_FORKED_REPLICATES:
-            return _FIRST_FORKED_REPLICATES
         # The first also made the model and its reference.
-        saved = max(0.0, median(fresh[1:] or fresh) - median(forked)) / (1 + len(self._spares))
+        fresh, forked = self._starts[False][1:], self._starts[True]
+        if not fresh:
+            return MOST_FORKED_REPLICATES
+        if len(forked) < _FORKS_THAT_SHOW_THEIR_COST:
+            fresh, forked = fresh[-1:], [fresh[-1] - self._launch]
+        saved = max(0.0, median(fresh) - median(forked)) / (1 + len(self._spares))
         cluster = math.sqrt(saved / (median(forked) + self._rest) * (1 / LEAST_INHERITED - 1))
         return min(max(0, int(4 * (cluster - 1))), MOST_FORKED_REPLICATES)
 

@@ -195,11 +195,12 @@ class InterleavedComparison(Replicates):
         origins = forked or self._generations.fresh(sides, leave_parents=may_fork)
         if may_fork and not forked:
             self._add_spares(sides)
-        started = time.monotonic()
+        started, launched_before = time.monotonic(), self.workers.launch_seconds
         samplers = self.measure({side: origins[side] for side in sides})
         if may_fork:
             start, rest = self._started_at - started, time.monotonic() - self._started_at
-            self._generations.took(start, rest, forked is not None)
+            launch = self.workers.launch_seconds - launched_before
+            self._generations.took(launch, start, rest, forked is not None)
         if any(each.parent and not each.parent.is_usable for each in origins.values()):
             self._stop_forking()
         return samplers
