@@ -74,7 +74,7 @@ def look_ahead(
 
 
 def looks_like_a_finding(ratios: Sequence[OpenRatio], rule: DecisionRule) -> bool:
-    """The median looks slower, and neither it nor another open ratio may yet end as a pass."""
+    """The median looks slower, and no open ratio may yet end as a pass, as an accepted one does."""
     has_latency = any(each.name == LATENCY.title for each in ratios)
     return has_latency and not rule.accept and all(each.is_past_its_threshold for each in ratios)
 

@@ -111,7 +111,7 @@ class InterleavedComparison(Replicates):
 
     @property
     def shortest_sampling(self) -> float:
-        """For how long the next replicate will sample, if no more is wanted."""
+        """The least that a forecast may choose: the shortest so far, or a brief replicate."""
         so_far = min(self.pacing.sampled)
         if not self._may_be_brief:
             return so_far
